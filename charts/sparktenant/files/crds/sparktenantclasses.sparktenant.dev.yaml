@@ -1,0 +1,1008 @@
+# Generated from crates/api by `make crds`. Do not edit.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: sparktenantclasses.sparktenant.dev
+spec:
+  group: sparktenant.dev
+  names:
+    categories:
+    - sparktenant
+    kind: SparkTenantClass
+    plural: sparktenantclasses
+    singular: sparktenantclass
+  scope: Cluster
+  versions:
+  - name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: A SparkTenantClass holds settings once for many SparkTenants.
+        properties:
+          spec:
+            description: >-
+              Settings for every SparkTenant of this class. A tenant's own value overrides
+              its class's.
+            properties:
+              controller:
+                description: The tenant's controller, which runs in the system namespace.
+                properties:
+                  affinity:
+                    description: "Default: the installation's."
+                    properties:
+                      nodeAffinity:
+                        properties:
+                          preferredDuringSchedulingIgnoredDuringExecution:
+                            items:
+                              properties:
+                                preference:
+                                  properties:
+                                    matchExpressions:
+                                      items:
+                                        properties:
+                                          key:
+                                            type: string
+                                          operator:
+                                            type: string
+                                          values:
+                                            items:
+                                              type: string
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      type: array
+                                    matchFields:
+                                      items:
+                                        properties:
+                                          key:
+                                            type: string
+                                          operator:
+                                            type: string
+                                          values:
+                                            items:
+                                              type: string
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      type: array
+                                  type: object
+                                weight:
+                                  format: int32
+                                  type: integer
+                              required:
+                              - preference
+                              - weight
+                              type: object
+                            type: array
+                          requiredDuringSchedulingIgnoredDuringExecution:
+                            properties:
+                              nodeSelectorTerms:
+                                items:
+                                  properties:
+                                    matchExpressions:
+                                      items:
+                                        properties:
+                                          key:
+                                            type: string
+                                          operator:
+                                            type: string
+                                          values:
+                                            items:
+                                              type: string
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      type: array
+                                    matchFields:
+                                      items:
+                                        properties:
+                                          key:
+                                            type: string
+                                          operator:
+                                            type: string
+                                          values:
+                                            items:
+                                              type: string
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      type: array
+                                  type: object
+                                type: array
+                            required:
+                            - nodeSelectorTerms
+                            type: object
+                        type: object
+                      podAffinity:
+                        properties:
+                          preferredDuringSchedulingIgnoredDuringExecution:
+                            items:
+                              properties:
+                                podAffinityTerm:
+                                  properties:
+                                    labelSelector:
+                                      properties:
+                                        matchExpressions:
+                                          items:
+                                            properties:
+                                              key:
+                                                type: string
+                                              operator:
+                                                type: string
+                                              values:
+                                                items:
+                                                  type: string
+                                                type: array
+                                            required:
+                                            - key
+                                            - operator
+                                            type: object
+                                          type: array
+                                        matchLabels:
+                                          additionalProperties:
+                                            type: string
+                                          type: object
+                                      type: object
+                                    matchLabelKeys:
+                                      items:
+                                        type: string
+                                      type: array
+                                    mismatchLabelKeys:
+                                      items:
+                                        type: string
+                                      type: array
+                                    namespaceSelector:
+                                      properties:
+                                        matchExpressions:
+                                          items:
+                                            properties:
+                                              key:
+                                                type: string
+                                              operator:
+                                                type: string
+                                              values:
+                                                items:
+                                                  type: string
+                                                type: array
+                                            required:
+                                            - key
+                                            - operator
+                                            type: object
+                                          type: array
+                                        matchLabels:
+                                          additionalProperties:
+                                            type: string
+                                          type: object
+                                      type: object
+                                    namespaces:
+                                      items:
+                                        type: string
+                                      type: array
+                                    topologyKey:
+                                      type: string
+                                  required:
+                                  - topologyKey
+                                  type: object
+                                weight:
+                                  format: int32
+                                  type: integer
+                              required:
+                              - podAffinityTerm
+                              - weight
+                              type: object
+                            type: array
+                          requiredDuringSchedulingIgnoredDuringExecution:
+                            items:
+                              properties:
+                                labelSelector:
+                                  properties:
+                                    matchExpressions:
+                                      items:
+                                        properties:
+                                          key:
+                                            type: string
+                                          operator:
+                                            type: string
+                                          values:
+                                            items:
+                                              type: string
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      type: array
+                                    matchLabels:
+                                      additionalProperties:
+                                        type: string
+                                      type: object
+                                  type: object
+                                matchLabelKeys:
+                                  items:
+                                    type: string
+                                  type: array
+                                mismatchLabelKeys:
+                                  items:
+                                    type: string
+                                  type: array
+                                namespaceSelector:
+                                  properties:
+                                    matchExpressions:
+                                      items:
+                                        properties:
+                                          key:
+                                            type: string
+                                          operator:
+                                            type: string
+                                          values:
+                                            items:
+                                              type: string
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      type: array
+                                    matchLabels:
+                                      additionalProperties:
+                                        type: string
+                                      type: object
+                                  type: object
+                                namespaces:
+                                  items:
+                                    type: string
+                                  type: array
+                                topologyKey:
+                                  type: string
+                              required:
+                              - topologyKey
+                              type: object
+                            type: array
+                        type: object
+                      podAntiAffinity:
+                        properties:
+                          preferredDuringSchedulingIgnoredDuringExecution:
+                            items:
+                              properties:
+                                podAffinityTerm:
+                                  properties:
+                                    labelSelector:
+                                      properties:
+                                        matchExpressions:
+                                          items:
+                                            properties:
+                                              key:
+                                                type: string
+                                              operator:
+                                                type: string
+                                              values:
+                                                items:
+                                                  type: string
+                                                type: array
+                                            required:
+                                            - key
+                                            - operator
+                                            type: object
+                                          type: array
+                                        matchLabels:
+                                          additionalProperties:
+                                            type: string
+                                          type: object
+                                      type: object
+                                    matchLabelKeys:
+                                      items:
+                                        type: string
+                                      type: array
+                                    mismatchLabelKeys:
+                                      items:
+                                        type: string
+                                      type: array
+                                    namespaceSelector:
+                                      properties:
+                                        matchExpressions:
+                                          items:
+                                            properties:
+                                              key:
+                                                type: string
+                                              operator:
+                                                type: string
+                                              values:
+                                                items:
+                                                  type: string
+                                                type: array
+                                            required:
+                                            - key
+                                            - operator
+                                            type: object
+                                          type: array
+                                        matchLabels:
+                                          additionalProperties:
+                                            type: string
+                                          type: object
+                                      type: object
+                                    namespaces:
+                                      items:
+                                        type: string
+                                      type: array
+                                    topologyKey:
+                                      type: string
+                                  required:
+                                  - topologyKey
+                                  type: object
+                                weight:
+                                  format: int32
+                                  type: integer
+                              required:
+                              - podAffinityTerm
+                              - weight
+                              type: object
+                            type: array
+                          requiredDuringSchedulingIgnoredDuringExecution:
+                            items:
+                              properties:
+                                labelSelector:
+                                  properties:
+                                    matchExpressions:
+                                      items:
+                                        properties:
+                                          key:
+                                            type: string
+                                          operator:
+                                            type: string
+                                          values:
+                                            items:
+                                              type: string
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      type: array
+                                    matchLabels:
+                                      additionalProperties:
+                                        type: string
+                                      type: object
+                                  type: object
+                                matchLabelKeys:
+                                  items:
+                                    type: string
+                                  type: array
+                                mismatchLabelKeys:
+                                  items:
+                                    type: string
+                                  type: array
+                                namespaceSelector:
+                                  properties:
+                                    matchExpressions:
+                                      items:
+                                        properties:
+                                          key:
+                                            type: string
+                                          operator:
+                                            type: string
+                                          values:
+                                            items:
+                                              type: string
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      type: array
+                                    matchLabels:
+                                      additionalProperties:
+                                        type: string
+                                      type: object
+                                  type: object
+                                namespaces:
+                                  items:
+                                    type: string
+                                  type: array
+                                topologyKey:
+                                  type: string
+                              required:
+                              - topologyKey
+                              type: object
+                            type: array
+                        type: object
+                    type: object
+                  enabled:
+                    description: "False removes the controller and its webhooks. Running jobs and the guard rails stay. Default: true."
+                    type: boolean
+                  image:
+                    description: "Pins the controller's image. Default: the installation's, which upgrades roll through the tenants."
+                    maxLength: 512
+                    minLength: 1
+                    pattern: ^\S+$
+                    type: string
+                  imagePullPolicy:
+                    description: "Default: the installation's."
+                    enum:
+                    - Always
+                    - IfNotPresent
+                    - Never
+                    type: string
+                  imagePullSecrets:
+                    description: "Secrets in the system namespace. Default: the installation's."
+                    items:
+                      properties:
+                        name:
+                          description: "Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names"
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    type: array
+                  logLevel:
+                    description: "Default: the installation's."
+                    enum:
+                    - error
+                    - warn
+                    - info
+                    - debug
+                    type: string
+                  nodeSelector:
+                    additionalProperties:
+                      maxLength: 63
+                      type: string
+                      x-kubernetes-validations:
+                      - message: >-
+                          a label's value is letters, digits, '-', '_' and '.', with a letter or digit at
+                          each end
+                        rule: "!format.labelValue().validate(self).hasValue()"
+                    description: "Labels of the nodes that the controller may run on. Default: the installation's."
+                    maxProperties: 64
+                    type: object
+                    x-kubernetes-validations:
+                    - message: >-
+                        a key is not a valid key; use up to 63 letters, digits, dashes, dots and
+                        underscores, after an optional DNS prefix and a slash
+                      messageExpression: "'%s is not a valid key; use up to 63 letters, digits, dashes, dots and underscores, after an optional DNS prefix and a slash'.format([self.filter(k, !(!format.qualifiedName().validate(k).hasValue()))[0]])"
+                      rule: self.all(k, !format.qualifiedName().validate(k).hasValue())
+                  priorityClassName:
+                    description: "Default: the installation's."
+                    maxLength: 253
+                    type: string
+                    x-kubernetes-validations:
+                    - message: use lower-case letters, digits, '-' and '.', with a letter or digit at each end
+                      rule: "!format.dns1123Subdomain().validate(self).hasValue()"
+                  replicas:
+                    description: "One replica leads, and all serve the webhooks. Default: 1."
+                    format: int32
+                    maximum: 5.0
+                    minimum: 1.0
+                    type: integer
+                  resources:
+                    description: "Default: the installation's."
+                    properties:
+                      claims:
+                        description: >-
+                          Claims lists the names of resources, defined in spec.resourceClaims, that are
+                          used by this container.  This is an alpha field and requires enabling the
+                          DynamicResourceAllocation feature gate.  This field is immutable. It can only be set for
+                          containers.
+                        items:
+                          properties:
+                            name:
+                              description: >-
+                                Name must match the name of one entry in pod.spec.resourceClaims of the Pod
+                                where this field is used. It makes that resource available inside a container.
+                              type: string
+                            request:
+                              description: >-
+                                Request is the name chosen for a request in the referenced claim. If empty,
+                                everything from the claim is made available, otherwise only the result of this
+                                request.
+                              type: string
+                          required:
+                          - name
+                          type: object
+                        type: array
+                      limits:
+                        additionalProperties:
+                          x-kubernetes-int-or-string: true
+                        description: "Limits describes the maximum amount of compute resources allowed. More info: https://kubernetes.io/docs/concepts/configuration/manage-resources-containers/"
+                        type: object
+                      requests:
+                        additionalProperties:
+                          x-kubernetes-int-or-string: true
+                        description: "Requests describes the minimum amount of compute resources required. If Requests is omitted for a container, it defaults to Limits if that is explicitly specified, otherwise to an implementation-defined value. Requests cannot exceed Limits. More info: https://kubernetes.io/docs/concepts/configuration/manage-resources-containers/"
+                        type: object
+                    type: object
+                  tolerations:
+                    description: "Default: the installation's."
+                    items:
+                      properties:
+                        effect:
+                          description: >-
+                            Effect indicates the taint effect to match. Empty means match all taint
+                            effects. When specified, allowed values are NoSchedule, PreferNoSchedule and NoExecute.
+                          type: string
+                        key:
+                          description: >-
+                            Key is the taint key that the toleration applies to. Empty means match all
+                            taint keys. If the key is empty, operator must be Exists; this combination means to
+                            match all values and all keys.
+                          type: string
+                        operator:
+                          description: >-
+                            Operator represents a key's relationship to the value. Valid operators are
+                            Exists and Equal. Defaults to Equal. Exists is equivalent to wildcard for value, so
+                            that a pod can tolerate all taints of a particular category.
+                          type: string
+                        tolerationSeconds:
+                          description: >-
+                            TolerationSeconds represents the period of time the toleration (which must be
+                            of effect NoExecute, otherwise this field is ignored) tolerates the taint. By
+                            default, it is not set, which means tolerate the taint forever (do not evict). Zero
+                            and negative values will be treated as 0 (evict immediately) by the system.
+                          format: int64
+                          type: integer
+                        value:
+                          description: >-
+                            Value is the taint value the toleration matches to. If the operator is Exists,
+                            the value should be empty, otherwise just a regular string.
+                          type: string
+                      type: object
+                    type: array
+                type: object
+              cordoned:
+                description: "While true, running jobs finish and new ones wait. Default: false."
+                type: boolean
+              deletion:
+                description: What deleting the tenant does.
+                properties:
+                  drainTimeout:
+                    description: "How long running jobs get to finish before they are stopped. Default: 1h."
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: write a duration in whole h, m and s, such as 90s, 10m or 1h30m
+                      rule: self.matches('^([0-9]{1,6}(h|m|s)){1,3}$')
+                  namespace:
+                    description: "Delete also removes the namespace and all in it, but only if it was created for this tenant. Default: Retain."
+                    enum:
+                    - Retain
+                    - Delete
+                    type: string
+                  protected:
+                    description: "While true, a request to delete the tenant is refused. Default: false."
+                    type: boolean
+                type: object
+              jobs:
+                description: Timers and habits for all of the tenant's jobs.
+                properties:
+                  excludedLabels:
+                    description: "Labels of an application that its pods do not inherit. A trailing * matches any ending. Default: those that Kueue, Argo CD and Flux track objects by."
+                    items:
+                      maxLength: 317
+                      minLength: 1
+                      type: string
+                    maxItems: 64
+                    type: array
+                  lostNode:
+                    description: What happens when a driver's node stops answering.
+                    properties:
+                      forceDelete:
+                        description: "Force-delete such a pod so that a retry can start, although the old driver may still be writing. Default: false."
+                        type: boolean
+                      timeout:
+                        description: "How long a driver pod may be in phase Unknown, or overdue in terminating, before the attempt fails. Default: 5m."
+                        maxLength: 32
+                        type: string
+                        x-kubernetes-validations:
+                        - message: write a duration in whole h, m and s, such as 90s, 10m or 1h30m
+                          rule: self.matches('^([0-9]{1,6}(h|m|s)){1,3}$')
+                    type: object
+                  meshInjection:
+                    description: "Asks Istio and Linkerd to inject, or not to inject, their proxy into job pods. Default: the mesh decides."
+                    enum:
+                    - Enabled
+                    - Disabled
+                    type: string
+                  startTimeout:
+                    description: "How long a driver pod may stay Pending before the attempt fails. 0s waits for ever. Default: 10m."
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: write a duration in whole h, m and s, such as 90s, 10m or 1h30m
+                      rule: self.matches('^([0-9]{1,6}(h|m|s)){1,3}$')
+                  timeToLive:
+                    description: "How long a finished job is kept if it has no timeToLiveSeconds. Jobs that Argo CD or Flux track are exempt, since they would be created and run again. Default: for ever."
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: write a duration in whole h, m and s, such as 90s, 10m or 1h30m
+                      rule: self.matches('^([0-9]{1,6}(h|m|s)){1,3}$')
+                type: object
+              members:
+                description: Who may do what in the tenant.
+                items:
+                  properties:
+                    kind:
+                      description: The kind of subject, as in a RoleBinding.
+                      enum:
+                      - User
+                      - Group
+                      - ServiceAccount
+                      type: string
+                    name:
+                      description: The name of the user, group or account.
+                      maxLength: 512
+                      minLength: 1
+                      type: string
+                    namespace:
+                      description: "Where a ServiceAccount lives. Default: the tenant's namespace."
+                      maxLength: 63
+                      type: string
+                      x-kubernetes-validations:
+                      - message: use lower-case letters, digits and '-', with a letter or digit at each end
+                        rule: "!format.dns1123Label().validate(self).hasValue()"
+                    role:
+                      description: >-
+                        A Viewer reads jobs and logs. A Submitter also runs and deletes jobs. A
+                        Developer also manages ConfigMaps, Secrets and claims, and may enter pods. An Owner may
+                        also enable, disable and cordon the tenant's controller.
+                      enum:
+                      - Owner
+                      - Developer
+                      - Submitter
+                      - Viewer
+                      type: string
+                  required:
+                  - kind
+                  - name
+                  - role
+                  type: object
+                  x-kubernetes-validations:
+                  - message: only a ServiceAccount has a namespace; remove it
+                    rule: self.kind == 'ServiceAccount' || !has(self.__namespace__)
+                  - message: >-
+                      a ServiceAccount's name is lower-case letters, digits, '-' and '.'; put its
+                      namespace in the namespace field
+                    rule: >-
+                      self.kind != 'ServiceAccount' ||
+                      !format.dns1123Subdomain().validate(self.name).hasValue()
+                maxItems: 256
+                type: array
+              namespace:
+                description: The namespace that the team's jobs run in.
+                properties:
+                  annotations:
+                    additionalProperties:
+                      type: string
+                    description: Annotations to keep on the namespace.
+                    maxProperties: 64
+                    type: object
+                    x-kubernetes-validations:
+                    - message: >-
+                        a key is not a valid key; use up to 63 letters, digits, dashes, dots and
+                        underscores, after an optional DNS prefix and a slash
+                      messageExpression: "'%s is not a valid key; use up to 63 letters, digits, dashes, dots and underscores, after an optional DNS prefix and a slash'.format([self.filter(k, !(!format.qualifiedName().validate(k).hasValue()))[0]])"
+                      rule: self.all(k, !format.qualifiedName().validate(k).hasValue())
+                    - message: a key is reserved; remove it (the Pod Security level is set by spec.podSecurity)
+                      messageExpression: "'%s is reserved; remove it (the Pod Security level is set by spec.podSecurity)'.format([self.filter(k, !(!k.startsWith('sparktenant.dev/') && !(k in ['kubernetes.io/metadata.name', 'pod-security.kubernetes.io/enforce'])))[0]])"
+                      rule: >-
+                        self.all(k, !k.startsWith('sparktenant.dev/') && !(k in
+                        ['kubernetes.io/metadata.name', 'pod-security.kubernetes.io/enforce']))
+                  labels:
+                    additionalProperties:
+                      maxLength: 63
+                      type: string
+                      x-kubernetes-validations:
+                      - message: >-
+                          a label's value is letters, digits, '-', '_' and '.', with a letter or digit at
+                          each end
+                        rule: "!format.labelValue().validate(self).hasValue()"
+                    description: Labels to keep on the namespace.
+                    maxProperties: 64
+                    type: object
+                    x-kubernetes-validations:
+                    - message: >-
+                        a key is not a valid key; use up to 63 letters, digits, dashes, dots and
+                        underscores, after an optional DNS prefix and a slash
+                      messageExpression: "'%s is not a valid key; use up to 63 letters, digits, dashes, dots and underscores, after an optional DNS prefix and a slash'.format([self.filter(k, !(!format.qualifiedName().validate(k).hasValue()))[0]])"
+                      rule: self.all(k, !format.qualifiedName().validate(k).hasValue())
+                    - message: a key is reserved; remove it (the Pod Security level is set by spec.podSecurity)
+                      messageExpression: "'%s is reserved; remove it (the Pod Security level is set by spec.podSecurity)'.format([self.filter(k, !(!k.startsWith('sparktenant.dev/') && !(k in ['kubernetes.io/metadata.name', 'pod-security.kubernetes.io/enforce'])))[0]])"
+                      rule: >-
+                        self.all(k, !k.startsWith('sparktenant.dev/') && !(k in
+                        ['kubernetes.io/metadata.name', 'pod-security.kubernetes.io/enforce']))
+                type: object
+              network:
+                description: Who may connect to the namespace's pods.
+                properties:
+                  allowFrom:
+                    description: >-
+                      Who else may connect while the namespace is isolated, as in a NetworkPolicy's
+                      `from`.
+                    items:
+                      properties:
+                        ipBlock:
+                          description: >-
+                            ipBlock defines policy on a particular IPBlock. If this field is set then
+                            neither of the other fields can be.
+                          properties:
+                            cidr:
+                              description: >-
+                                cidr is a string representing the IPBlock Valid examples are "192.168.1.0/24"
+                                or "2001:db8::/64"
+                              type: string
+                            except:
+                              description: >-
+                                except is a slice of CIDRs that should not be included within an IPBlock Valid
+                                examples are "192.168.1.0/24" or "2001:db8::/64" Except values will be rejected
+                                if they are outside the cidr range
+                              items:
+                                type: string
+                              type: array
+                          required:
+                          - cidr
+                          type: object
+                        namespaceSelector:
+                          description: >-
+                            namespaceSelector selects namespaces using cluster-scoped labels. This field
+                            follows standard label selector semantics; if present but empty, it selects all
+                            namespaces.  If podSelector is also set, then the NetworkPolicyPeer as a whole
+                            selects the pods matching podSelector in the namespaces selected by namespaceSelector.
+                            Otherwise it selects all pods in the namespaces selected by namespaceSelector.
+                          properties:
+                            matchExpressions:
+                              description: >-
+                                matchExpressions is a list of label selector requirements. The requirements are
+                                ANDed.
+                              items:
+                                properties:
+                                  key:
+                                    description: key is the label key that the selector applies to.
+                                    type: string
+                                  operator:
+                                    description: >-
+                                      operator represents a key's relationship to a set of values. Valid operators
+                                      are In, NotIn, Exists and DoesNotExist.
+                                    type: string
+                                  values:
+                                    description: >-
+                                      values is an array of string values. If the operator is In or NotIn, the values
+                                      array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                      array must be empty. This array is replaced during a strategic merge patch.
+                                    items:
+                                      type: string
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: >-
+                                matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                                matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                                "key", the operator is "In", and the values array contains only "value". The
+                                requirements are ANDed.
+                              type: object
+                          type: object
+                        podSelector:
+                          description: >-
+                            podSelector is a label selector which selects pods. This field follows standard
+                            label selector semantics; if present but empty, it selects all pods.  If
+                            namespaceSelector is also set, then the NetworkPolicyPeer as a whole selects the pods
+                            matching podSelector in the Namespaces selected by NamespaceSelector. Otherwise it
+                            selects the pods matching podSelector in the policy's own namespace.
+                          properties:
+                            matchExpressions:
+                              description: >-
+                                matchExpressions is a list of label selector requirements. The requirements are
+                                ANDed.
+                              items:
+                                properties:
+                                  key:
+                                    description: key is the label key that the selector applies to.
+                                    type: string
+                                  operator:
+                                    description: >-
+                                      operator represents a key's relationship to a set of values. Valid operators
+                                      are In, NotIn, Exists and DoesNotExist.
+                                    type: string
+                                  values:
+                                    description: >-
+                                      values is an array of string values. If the operator is In or NotIn, the values
+                                      array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                      array must be empty. This array is replaced during a strategic merge patch.
+                                    items:
+                                      type: string
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: >-
+                                matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                                matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                                "key", the operator is "In", and the values array contains only "value". The
+                                requirements are ANDed.
+                              type: object
+                          type: object
+                      type: object
+                    maxItems: 64
+                    type: array
+                  isolated:
+                    description: "Admit connections only from the namespace itself and from allowFrom. Default: true in a namespace that we created, false in an existing one."
+                    type: boolean
+                type: object
+              podSecurity:
+                description: "The Pod Security level enforced in the namespace. Default: baseline in a namespace that we created, untouched in an existing one."
+                enum:
+                - restricted
+                - baseline
+                - privileged
+                type: string
+              quota:
+                description: Limits on what the namespace may use.
+                properties:
+                  containerDefaults:
+                    description: >-
+                      What containers get if they leave a request or limit out. A quota on CPU or
+                      memory would refuse them.
+                    properties:
+                      limits:
+                        additionalProperties:
+                          maxLength: 32
+                          x-kubernetes-int-or-string: true
+                          x-kubernetes-validations:
+                          - message: write a Kubernetes quantity that is not negative, such as 200, 500m or 800Gi
+                            rule: "type(self) == int ? self >= 0 : isQuantity(self) && !self.startsWith('-')"
+                        description: "Default: 1 CPU and 1Gi of memory, each only if the quota counts that resource's limits."
+                        maxProperties: 64
+                        type: object
+                      requests:
+                        additionalProperties:
+                          maxLength: 32
+                          x-kubernetes-int-or-string: true
+                          x-kubernetes-validations:
+                          - message: write a Kubernetes quantity that is not negative, such as 200, 500m or 800Gi
+                            rule: "type(self) == int ? self >= 0 : isQuantity(self) && !self.startsWith('-')"
+                        description: "Default: 100m of CPU and 128Mi of memory, each only if the quota counts that resource."
+                        maxProperties: 64
+                        type: object
+                    type: object
+                  hard:
+                    additionalProperties:
+                      maxLength: 32
+                      x-kubernetes-int-or-string: true
+                      x-kubernetes-validations:
+                      - message: write a Kubernetes quantity that is not negative, such as 200, 500m or 800Gi
+                        rule: "type(self) == int ? self >= 0 : isQuantity(self) && !self.startsWith('-')"
+                    description: "The namespace's ResourceQuota. Default: none."
+                    maxProperties: 64
+                    type: object
+                type: object
+              serviceAccounts:
+                description: The accounts that drivers and executors run as.
+                properties:
+                  accounts:
+                    description: "The accounts that get a driver's rights in the namespace. Default: the default account alone."
+                    items:
+                      properties:
+                        annotations:
+                          additionalProperties:
+                            type: string
+                          description: Annotations on the account, such as a cloud identity.
+                          maxProperties: 64
+                          type: object
+                          x-kubernetes-validations:
+                          - message: >-
+                              a key is not a valid key; use up to 63 letters, digits, dashes, dots and
+                              underscores, after an optional DNS prefix and a slash
+                            messageExpression: "'%s is not a valid key; use up to 63 letters, digits, dashes, dots and underscores, after an optional DNS prefix and a slash'.format([self.filter(k, !(!format.qualifiedName().validate(k).hasValue()))[0]])"
+                            rule: self.all(k, !format.qualifiedName().validate(k).hasValue())
+                          - message: a key is reserved; remove it (the Pod Security level is set by spec.podSecurity)
+                            messageExpression: "'%s is reserved; remove it (the Pod Security level is set by spec.podSecurity)'.format([self.filter(k, !(!k.startsWith('sparktenant.dev/') && !(k in ['kubernetes.io/metadata.name', 'pod-security.kubernetes.io/enforce'])))[0]])"
+                            rule: >-
+                              self.all(k, !k.startsWith('sparktenant.dev/') && !(k in
+                              ['kubernetes.io/metadata.name', 'pod-security.kubernetes.io/enforce']))
+                        create:
+                          description: "True creates the account, and reports a conflict if someone else's has the name. False only binds an existing one. Default: create it, but bind an existing one unchanged if no annotations, labels or pull secrets are asked for."
+                          type: boolean
+                        imagePullSecrets:
+                          description: Secrets in the tenant's namespace that the account's pods pull images with.
+                          items:
+                            properties:
+                              name:
+                                description: "Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names"
+                                type: string
+                            required:
+                            - name
+                            type: object
+                          type: array
+                        labels:
+                          additionalProperties:
+                            maxLength: 63
+                            type: string
+                            x-kubernetes-validations:
+                            - message: >-
+                                a label's value is letters, digits, '-', '_' and '.', with a letter or digit at
+                                each end
+                              rule: "!format.labelValue().validate(self).hasValue()"
+                          description: Labels on the account.
+                          maxProperties: 64
+                          type: object
+                          x-kubernetes-validations:
+                          - message: >-
+                              a key is not a valid key; use up to 63 letters, digits, dashes, dots and
+                              underscores, after an optional DNS prefix and a slash
+                            messageExpression: "'%s is not a valid key; use up to 63 letters, digits, dashes, dots and underscores, after an optional DNS prefix and a slash'.format([self.filter(k, !(!format.qualifiedName().validate(k).hasValue()))[0]])"
+                            rule: self.all(k, !format.qualifiedName().validate(k).hasValue())
+                          - message: a key is reserved; remove it (the Pod Security level is set by spec.podSecurity)
+                            messageExpression: "'%s is reserved; remove it (the Pod Security level is set by spec.podSecurity)'.format([self.filter(k, !(!k.startsWith('sparktenant.dev/') && !(k in ['kubernetes.io/metadata.name', 'pod-security.kubernetes.io/enforce'])))[0]])"
+                            rule: >-
+                              self.all(k, !k.startsWith('sparktenant.dev/') && !(k in
+                              ['kubernetes.io/metadata.name', 'pod-security.kubernetes.io/enforce']))
+                        name:
+                          description: The account's name, in the tenant's namespace.
+                          maxLength: 253
+                          type: string
+                          x-kubernetes-validations:
+                          - message: use lower-case letters, digits, '-' and '.', with a letter or digit at each end
+                            rule: "!format.dns1123Subdomain().validate(self).hasValue()"
+                      required:
+                      - name
+                      type: object
+                      x-kubernetes-validations:
+                      - message: "an account with create: false is never changed; set annotations, labels and imagePullSecrets on the account itself"
+                        rule: "!has(self.create) || self.create || !(has(self.annotations) || has(self.labels) || has(self.imagePullSecrets))"
+                    maxItems: 32
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - name
+                    x-kubernetes-list-type: map
+                  default:
+                    description: "The account of jobs that name none. Default: spark."
+                    maxLength: 253
+                    type: string
+                    x-kubernetes-validations:
+                    - message: use lower-case letters, digits, '-' and '.', with a letter or digit at each end
+                      rule: "!format.dns1123Subdomain().validate(self).hasValue()"
+                type: object
+                x-kubernetes-validations:
+                - message: "default must name one of accounts; add it there, with create: false if it exists already"
+                  rule: "!has(self.default) || !has(self.accounts) || self.accounts.exists(a, a.name == self.default)"
+              webhooks:
+                description: The tenant's admission webhooks.
+                properties:
+                  enabled:
+                    description: "Webhooks give errors at `kubectl apply`; without them the same errors appear in the job's status. Default: true."
+                    type: boolean
+                  executorMemoryLimit:
+                    description: "Allows `executor.memoryLimit` in jobs. Their executors then cannot be created while no controller answers. Default: false."
+                    type: boolean
+                  failurePolicy:
+                    description: "What happens to a request while no controller answers. Default: Ignore."
+                    enum:
+                    - Ignore
+                    - Fail
+                    type: string
+                type: object
+                x-kubernetes-validations:
+                - message: "executorMemoryLimit needs a webhook; set enabled: true, or remove it"
+                  rule: "!has(self.executorMemoryLimit) || !self.executorMemoryLimit || !has(self.enabled) || self.enabled"
+            type: object
+        required:
+        - spec
+        title: SparkTenantClass
+        type: object
+    served: true
+    storage: true

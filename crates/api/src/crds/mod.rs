@@ -1,0 +1,108 @@
+//! The CustomResourceDefinitions, as shipped in `crds/` and in the chart.
+
+pub(crate) mod rules;
+
+use crate::{
+    application::SparkApplication,
+    tenant::{SparkTenant, SparkTenantClass},
+};
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
+    CustomResourceDefinition, JSONSchemaProps, JSONSchemaPropsOrArray, JSONSchemaPropsOrBool, ValidationRule,
+};
+use kube::CustomResourceExt;
+
+/// Fields of Kubernetes' own types. With the prose inside them, a CRD outgrows what `kubectl apply` can record.
+const EMBEDDED: &[&str] = &[
+    "affinity",
+    "dnsConfig",
+    "env",
+    "envFrom",
+    "initContainers",
+    "lifecycle",
+    "podSecurityContext",
+    "securityContext",
+    "sidecars",
+    "volumeMounts",
+    "volumes",
+];
+
+/// A field of each type that newer Kubernetes versions have added to: Container, EnvVarSource and VolumeProjection.
+const STILL_GROWING: [&str; 3] = ["terminationMessagePolicy", "secretKeyRef", "serviceAccountToken"];
+
+pub fn all() -> [CustomResourceDefinition; 3] {
+    [
+        finish(SparkTenant::crd(), tenant_rules()),
+        finish(SparkTenantClass::crd(), None),
+        finish(SparkApplication::crd(), None),
+    ]
+}
+
+fn finish(mut crd: CustomResourceDefinition, root_rules: Option<Vec<ValidationRule>>) -> CustomResourceDefinition {
+    for schema in
+        crd.spec.versions.iter_mut().filter_map(|version| version.schema.as_mut()?.open_api_v3_schema.as_mut())
+    {
+        tidy(schema, true);
+        schema.x_kubernetes_validations.clone_from(&root_rules);
+    }
+    crd
+}
+
+fn tidy(schema: &mut JSONSchemaProps, describe_children: bool) {
+    // A stored default would hide the class's value, and a null should mean the same as leaving the field out.
+    schema.default = None;
+    schema.nullable = None;
+    if let Some(values) = &mut schema.enum_ {
+        values.retain(|value| !value.0.is_null());
+    }
+    let has = |field| schema.properties.as_ref().is_some_and(|properties| properties.contains_key(field));
+    if STILL_GROWING.into_iter().any(has) {
+        schema.x_kubernetes_preserve_unknown_fields = Some(true);
+    }
+    // Kubernetes does not require the name of a reference, although its Rust types do.
+    if !describe_children
+        && (has("optional") || schema.properties.as_ref().is_some_and(|properties| properties.len() == 1))
+    {
+        schema.required =
+            schema.required.take().map(|fields| fields.into_iter().filter(|field| field != "name").collect());
+    }
+    let named = schema.properties.iter_mut().flatten().map(|(name, child)| (!EMBEDDED.contains(&name.as_str()), child));
+    let element = match (&mut schema.items, &mut schema.additional_properties) {
+        (Some(JSONSchemaPropsOrArray::Schema(child)), _) | (_, Some(JSONSchemaPropsOrBool::Schema(child))) => {
+            child.description = None;
+            Some((true, &mut **child))
+        }
+        _ => None,
+    };
+    for (ours, child) in named.chain(element) {
+        child.description = child.description.take().filter(|_| describe_children).map(|text| text.replace('\n', " "));
+        tidy(child, describe_children && ours);
+    }
+}
+
+/// Rules that need the tenant's name, which only the root of the schema can see.
+fn tenant_rules() -> Option<Vec<ValidationRule>> {
+    // Spelled out with `has`, because the API server cannot bound the cost of comparing optional values.
+    let [new, old] = ["self", "oldSelf"].map(|root| format!("{root}.spec.__namespace__.name"));
+    let [has_new, has_old] = ["self", "oldSelf"]
+        .map(|root| format!("has({root}.spec.__namespace__) && has({root}.spec.__namespace__.name)"));
+    let name = "self.metadata.name";
+    let not_reserved = format!("{has_new} ? !{new}.startsWith('kube-') : !{name}.startsWith('kube-')");
+    let unchanged =
+        format!("{has_new} ? ({has_old} ? {new} == {old} : {new} == {name}) : (!({has_old}) || {old} == {name})");
+    let rule = |rule: String, field_path: Option<&str>, message: &str| ValidationRule {
+        rule,
+        field_path: field_path.map(str::to_owned),
+        message: Some(message.to_owned()),
+        ..Default::default()
+    };
+    let namespace = Some(".spec.namespace.name");
+    Some(vec![
+        rule(
+            "self.metadata.name.matches('^[a-z]([-a-z0-9]{0,61}[a-z0-9])?$')".to_owned(),
+            None,
+            "metadata.name must be at most 63 lower-case letters, digits and '-', start with a letter and end with a letter or digit",
+        ),
+        rule(not_reserved, namespace, "kube-* namespaces belong to Kubernetes; choose another name"),
+        rule(unchanged, namespace, "a tenant's namespace cannot be changed; create another tenant for the new one"),
+    ])
+}

@@ -1,0 +1,95 @@
+//! Schema transforms that make the API server refuse a bad value, and say how to mend it.
+
+use schemars::Schema;
+use serde_json::{Value, json};
+
+pub(crate) fn rule(schema: &mut Schema, rule: &str, message: &str) {
+    push_rule(schema, json!({"rule": rule, "message": message}));
+}
+
+fn push_rule(schema: &mut Schema, rule: Value) {
+    if let Value::Array(rules) = schema.ensure_object().entry("x-kubernetes-validations").or_insert(json!([])) {
+        rules.push(rule);
+    }
+}
+
+/// A rule on each `k` of a map, whose message starts with the first key that breaks it.
+fn rule_for_keys(schema: &mut Schema, test: &str, complaint: &str) {
+    schema.insert("maxProperties".into(), json!(64));
+    let culprit = format!("'%s {complaint}'.format([self.filter(k, !({test}))[0]])");
+    push_rule(
+        schema,
+        json!({"rule": format!("self.all(k, {test})"), "message": format!("a key {complaint}"), "messageExpression": culprit}),
+    );
+}
+
+pub(crate) fn remove_properties(schema: &mut Schema, parent: &str, names: &[&str]) {
+    if let Some(Value::Object(properties)) = schema.pointer_mut(&format!("{parent}/properties")) {
+        properties.retain(|name, _| !names.contains(&name.as_str()));
+    }
+}
+
+pub(crate) fn dns_label(schema: &mut Schema) {
+    schema.insert("maxLength".into(), json!(63));
+    rule(
+        schema,
+        "!format.dns1123Label().validate(self).hasValue()",
+        "use lower-case letters, digits and '-', with a letter or digit at each end",
+    );
+}
+
+pub(crate) fn dns_subdomain(schema: &mut Schema) {
+    schema.insert("maxLength".into(), json!(253));
+    rule(
+        schema,
+        "!format.dns1123Subdomain().validate(self).hasValue()",
+        "use lower-case letters, digits, '-' and '.', with a letter or digit at each end",
+    );
+}
+
+pub(crate) fn duration(schema: &mut Schema) {
+    schema.insert("maxLength".into(), json!(32));
+    rule(
+        schema,
+        "self.matches('^([0-9]{1,6}(h|m|s)){1,3}$')",
+        "write a duration in whole h, m and s, such as 90s, 10m or 1h30m",
+    );
+}
+
+pub(crate) fn annotations(schema: &mut Schema) {
+    rule_for_keys(
+        schema,
+        "!format.qualifiedName().validate(k).hasValue()",
+        "is not a valid key; use up to 63 letters, digits, dashes, dots and underscores, after an optional DNS prefix and a slash",
+    );
+}
+
+pub(crate) fn labels(schema: &mut Schema) {
+    annotations(schema);
+    let mut value = schemars::json_schema!({"type": "string", "maxLength": 63});
+    rule(
+        &mut value,
+        "!format.labelValue().validate(self).hasValue()",
+        "a label's value is letters, digits, '-', '_' and '.', with a letter or digit at each end",
+    );
+    schema.insert("additionalProperties".into(), value.into());
+}
+
+pub(crate) fn unreserved_keys(schema: &mut Schema) {
+    rule_for_keys(
+        schema,
+        "!k.startsWith('sparktenant.dev/') && !(k in ['kubernetes.io/metadata.name', 'pod-security.kubernetes.io/enforce'])",
+        "is reserved; remove it (the Pod Security level is set by spec.podSecurity)",
+    );
+}
+
+pub(crate) fn quantities(schema: &mut Schema) {
+    schema.insert("maxProperties".into(), json!(64));
+    let mut value = schemars::json_schema!({"x-kubernetes-int-or-string": true, "maxLength": 32});
+    rule(
+        &mut value,
+        "type(self) == int ? self >= 0 : isQuantity(self) && !self.startsWith('-')",
+        "write a Kubernetes quantity that is not negative, such as 200, 500m or 800Gi",
+    );
+    schema.insert("additionalProperties".into(), value.into());
+}

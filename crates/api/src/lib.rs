@@ -1,0 +1,16 @@
+//! The custom resources, and the labels, names and sizes that every other crate agrees on.
+
+pub mod application;
+pub mod conditions;
+pub mod crds;
+pub mod field;
+pub mod labels;
+pub mod names;
+pub mod pods;
+pub mod quantity;
+pub mod settings;
+pub mod tenant;
+pub mod yaml;
+
+/// Labels, annotations and Spark settings.
+pub type StringMap = std::collections::BTreeMap<String, String>;

@@ -1,0 +1,99 @@
+//! How a tenant's controller is deployed and called.
+
+use crate::{StringMap, crds::rules};
+use k8s_openapi::api::core::v1::{Affinity, LocalObjectReference, ResourceRequirements, Toleration};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ControllerSpec {
+    /// False removes the controller and its webhooks. Running jobs and the guard rails stay. Default: true.
+    pub enabled: bool,
+    /// One replica leads, and all serve the webhooks. Default: 1.
+    #[schemars(range(min = 1, max = 5))]
+    pub replicas: i32,
+    /// Pins the controller's image. Default: the installation's, which upgrades roll through the tenants.
+    #[schemars(length(min = 1, max = 512), regex(pattern = r"^\S+$"))]
+    pub image: Option<String>,
+    /// Default: the installation's.
+    pub image_pull_policy: Option<PullPolicy>,
+    /// Secrets in the system namespace. Default: the installation's.
+    pub image_pull_secrets: Option<Vec<LocalObjectReference>>,
+    /// Default: the installation's.
+    pub resources: Option<ResourceRequirements>,
+    /// Labels of the nodes that the controller may run on. Default: the installation's.
+    #[schemars(transform = rules::labels)]
+    pub node_selector: Option<StringMap>,
+    /// Default: the installation's.
+    pub tolerations: Option<Vec<Toleration>>,
+    /// Default: the installation's.
+    pub affinity: Option<Affinity>,
+    /// Default: the installation's.
+    #[schemars(transform = rules::dns_subdomain)]
+    pub priority_class_name: Option<String>,
+    /// Default: the installation's.
+    pub log_level: Option<LogLevel>,
+}
+
+impl Default for ControllerSpec {
+    fn default() -> Self {
+        Self {
+            enabled: true,
+            replicas: 1,
+            image: None,
+            image_pull_policy: None,
+            image_pull_secrets: None,
+            resources: None,
+            node_selector: None,
+            tolerations: None,
+            affinity: None,
+            priority_class_name: None,
+            log_level: None,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
+pub enum PullPolicy {
+    Always,
+    IfNotPresent,
+    Never,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum LogLevel {
+    Error,
+    Warn,
+    Info,
+    Debug,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-validations" = [{
+    "rule": "!has(self.executorMemoryLimit) || !self.executorMemoryLimit || !has(self.enabled) || self.enabled",
+    "message": "executorMemoryLimit needs a webhook; set enabled: true, or remove it",
+}]))]
+pub struct WebhooksSpec {
+    /// Webhooks give errors at `kubectl apply`; without them the same errors appear in the job's status. Default: true.
+    pub enabled: bool,
+    /// What happens to a request while no controller answers. Default: Ignore.
+    pub failure_policy: FailurePolicy,
+    /// Allows `executor.memoryLimit` in jobs. Their executors then cannot be created while no controller answers. Default: false.
+    pub executor_memory_limit: bool,
+}
+
+impl Default for WebhooksSpec {
+    fn default() -> Self {
+        Self { enabled: true, failure_policy: FailurePolicy::Ignore, executor_memory_limit: false }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
+pub enum FailurePolicy {
+    Ignore,
+    Fail,
+}

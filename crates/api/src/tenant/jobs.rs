@@ -1,0 +1,77 @@
+//! Settings for all of a tenant's jobs.
+
+use crate::crds::rules;
+use kube::core::Duration;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
+
+#[skip_serializing_none]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct JobsSpec {
+    /// How long a driver pod may stay Pending before the attempt fails. 0s waits for ever. Default: 10m.
+    #[schemars(transform = rules::duration)]
+    pub start_timeout: Duration,
+    /// How long a finished job is kept if it has no timeToLiveSeconds. Jobs that Argo CD or Flux track are exempt,
+    /// since they would be created and run again. Default: for ever.
+    #[schemars(transform = rules::duration)]
+    pub time_to_live: Option<Duration>,
+    /// What happens when a driver's node stops answering.
+    pub lost_node: LostNodeSpec,
+    /// Labels of an application that its pods do not inherit. A trailing * matches any ending.
+    /// Default: those that Kueue, Argo CD and Flux track objects by.
+    #[schemars(length(max = 64), inner(length(min = 1, max = 317)))]
+    pub excluded_labels: Vec<String>,
+    /// Asks Istio and Linkerd to inject, or not to inject, their proxy into job pods. Default: the mesh decides.
+    pub mesh_injection: Option<MeshInjection>,
+}
+
+impl Default for JobsSpec {
+    fn default() -> Self {
+        let tracking = [
+            "kueue.x-k8s.io/*",
+            "app.kubernetes.io/instance",
+            "argocd.argoproj.io/*",
+            "kustomize.toolkit.fluxcd.io/*",
+            "helm.toolkit.fluxcd.io/*",
+        ];
+        Self {
+            start_timeout: std::time::Duration::from_mins(10).into(),
+            time_to_live: None,
+            lost_node: LostNodeSpec::default(),
+            excluded_labels: tracking.map(str::to_owned).into(),
+            mesh_injection: None,
+        }
+    }
+}
+
+impl JobsSpec {
+    pub fn excludes_label(&self, key: &str) -> bool {
+        self.excluded_labels
+            .iter()
+            .any(|pattern| pattern.strip_suffix('*').map_or(pattern == key, |start| key.starts_with(start)))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct LostNodeSpec {
+    /// How long a driver pod may be in phase Unknown, or overdue in terminating, before the attempt fails. Default: 5m.
+    #[schemars(transform = rules::duration)]
+    pub timeout: Duration,
+    /// Force-delete such a pod so that a retry can start, although the old driver may still be writing. Default: false.
+    pub force_delete: bool,
+}
+
+impl Default for LostNodeSpec {
+    fn default() -> Self {
+        Self { timeout: std::time::Duration::from_mins(5).into(), force_delete: false }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum MeshInjection {
+    Enabled,
+    Disabled,
+}

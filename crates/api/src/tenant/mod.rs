@@ -1,0 +1,101 @@
+//! `SparkTenant` and `SparkTenantClass`.
+
+mod access;
+mod controller;
+mod guard_rails;
+mod jobs;
+mod spec;
+mod status;
+
+pub use access::*;
+pub use controller::*;
+pub use guard_rails::*;
+pub use jobs::*;
+pub use spec::*;
+pub use status::*;
+
+use crate::field::{self, FieldError};
+use kube::{Resource, ResourceExt, api::ObjectMeta};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+/// The class of tenants that name none. It need not exist.
+pub const DEFAULT_CLASS: &str = "default";
+
+/// A SparkTenant as stored. The spec stays undecoded, because only then can it tell "unset" from a default.
+#[derive(Clone, Debug, Deserialize, Resource)]
+#[resource(inherit = SparkTenant)]
+pub struct StoredTenant {
+    pub metadata: ObjectMeta,
+    #[serde(default)]
+    pub spec: Value,
+    #[serde(default, deserialize_with = "field::or_default")]
+    pub status: SparkTenantStatus,
+}
+
+/// A SparkTenantClass as stored.
+#[derive(Clone, Debug, Deserialize, Resource)]
+#[resource(inherit = SparkTenantClass)]
+pub struct StoredClass {
+    pub metadata: ObjectMeta,
+    #[serde(default)]
+    pub spec: Value,
+}
+
+impl StoredTenant {
+    pub fn class_name(&self) -> &str {
+        self.spec.get("className").and_then(Value::as_str).unwrap_or(DEFAULT_CLASS)
+    }
+
+    /// The namespace that the tenant's jobs run in.
+    pub fn job_namespace(&self) -> String {
+        self.spec.pointer("/namespace/name").and_then(Value::as_str).map_or_else(|| self.name_any(), str::to_owned)
+    }
+
+    /// The tenant's settings over its class's, over the built-in defaults. Maps merge by key; lists replace.
+    pub fn resolve(&self, class: Option<&StoredClass>) -> Result<SparkTenantSpec, FieldError> {
+        let mut merged = json!({});
+        for layer in class.map(|class| &class.spec).into_iter().chain([&self.spec]) {
+            if !layer.is_null() {
+                json_patch::merge(&mut merged, &field::without_nulls(layer));
+            }
+        }
+        let spec: SparkTenantSpec = field::decode("spec", &merged)?;
+        spec.service_accounts.check()?;
+        Ok(spec)
+    }
+
+    /// The best that can be said of a tenant that does not resolve: its own spec, or else the defaults.
+    pub fn resolve_alone(&self) -> SparkTenantSpec {
+        field::decode_leniently("spec", &self.spec).map(|(spec, _)| spec).unwrap_or_default()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn resolve(class: Value, tenant: Value) -> Result<SparkTenantSpec, FieldError> {
+        let class = StoredClass { metadata: ObjectMeta::default(), spec: class };
+        StoredTenant { metadata: ObjectMeta::default(), spec: tenant, status: Default::default() }.resolve(Some(&class))
+    }
+
+    #[test]
+    fn a_tenant_overrides_its_class_key_by_key() {
+        let spec = resolve(
+            json!({"controller": {"replicas": 2}, "quota": {"hard": {"pods": "5", "requests.cpu": "1"}},
+                   "members": [{"kind": "Group", "name": "platform", "role": "Owner"}]}),
+            json!({"controller": {"enabled": false, "replicas": null}, "quota": {"hard": {"pods": 9}}, "members": []}),
+        )
+        .unwrap();
+        assert_eq!((spec.controller.enabled, spec.controller.replicas), (false, 2));
+        assert_eq!(json!(spec.quota.hard), json!({"pods": "9", "requests.cpu": "1"}));
+        assert_eq!(spec.members, []);
+    }
+
+    #[test]
+    fn the_default_account_must_be_among_the_listed_ones() {
+        let error = resolve(json!({"serviceAccounts": {"accounts": [{"name": "etl"}]}}), json!({})).unwrap_err();
+        assert_eq!(error.path, "spec.serviceAccounts.default");
+    }
+}

@@ -1,0 +1,72 @@
+use super::Quantities;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
+
+/// The types of a tenant's conditions.
+pub mod condition {
+    pub const READY: &str = "Ready";
+    pub const RECONCILING: &str = "Reconciling";
+    pub const STALLED: &str = "Stalled";
+    pub const NAMESPACE: &str = "NamespaceReady";
+    pub const ACCESS: &str = "AccessReady";
+    pub const GUARD_RAILS: &str = "GuardRailsReady";
+    pub const CONTROLLER: &str = "ControllerReady";
+    pub const WEBHOOKS: &str = "WebhooksReady";
+    pub const UP_TO_DATE: &str = "UpToDate";
+    pub const DRAINED: &str = "Drained";
+}
+
+/// What the manager last saw of the tenant.
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct SparkTenantStatus {
+    /// The generation of the spec that this status describes.
+    pub observed_generation: Option<i64>,
+    /// Ready, Reconciling and Stalled sum up the conditions of the parts.
+    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
+    pub conditions: Vec<Condition>,
+    /// The namespace that the tenant has claimed.
+    pub namespace: Option<NamespaceStatus>,
+    /// Whether new jobs are held back, by the spec, the class or a deletion.
+    pub cordoned: bool,
+    /// Whether the spec or the class protects the tenant from deletion.
+    pub protected: bool,
+    /// The controller image with which the tenant was last Ready.
+    pub controller_image: Option<String>,
+    /// The version of the leading controller.
+    pub version: Option<String>,
+    /// The tenant's SparkApplications, as of the controller's last Lease renewal.
+    pub jobs: Option<JobCounts>,
+    /// How much of the quota is in use. Refreshed when the job counts change, and every five minutes.
+    pub usage: Option<Quantities>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct NamespaceStatus {
+    /// The namespace's name.
+    pub name: String,
+    /// Whether it was created for this tenant, or existed before.
+    pub origin: NamespaceOrigin,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum NamespaceOrigin {
+    Created,
+    Adopted,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct JobCounts {
+    /// Unfinished jobs without a driver: new, held back, suspended or between attempts.
+    pub waiting: i64,
+    /// Jobs whose driver is starting or running.
+    pub running: i64,
+    /// Stored jobs that ended COMPLETED.
+    pub completed: i64,
+    /// Stored jobs that ended FAILED.
+    pub failed: i64,
+}
