@@ -1,0 +1,18 @@
+//! What the manager and the controller share.
+
+pub mod events;
+pub mod http;
+pub mod lease;
+pub mod logging;
+pub mod process;
+pub mod reconcile;
+pub mod status;
+pub mod telemetry;
+pub mod tls;
+pub mod watch;
+
+/// The version of this build.
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+/// The name under which the API server records our writes.
+pub const FIELD_MANAGER: &str = "sparktenant";

@@ -1,0 +1,32 @@
+//! Structured logs on standard error.
+
+use tracing_subscriber::{filter::Targets, fmt, prelude::*};
+
+#[derive(Clone, Copy, Debug, clap::Args)]
+#[group(id = "logs")]
+pub struct Options {
+    /// error, warn, info or debug
+    #[arg(long = "log-level", env = "SPARKTENANT_LOG_LEVEL", default_value = "info")]
+    level: tracing::Level,
+    /// The form of log lines
+    #[arg(long = "log-format", env = "SPARKTENANT_LOG_FORMAT", value_enum, default_value = "json")]
+    format: Format,
+}
+
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+enum Format {
+    Json,
+    Text,
+}
+
+pub fn init(Options { level, format }: Options) {
+    // Libraries stay at warn, whatever the level: below it they log request bodies, and with them Secrets.
+    let libraries = level.min(tracing::Level::WARN);
+    let filter = Targets::new().with_default(libraries).with_target("sparktenant", level);
+    let lines = fmt::layer().with_writer(std::io::stderr).with_target(false);
+    let lines = match format {
+        Format::Json => lines.json().flatten_event(true).with_span_list(false).boxed(),
+        Format::Text => lines.with_ansi(false).boxed(),
+    };
+    tracing_subscriber::registry().with(lines).with(filter).init();
+}

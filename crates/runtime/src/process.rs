@@ -1,0 +1,123 @@
+//! The life of a long-running process: start, lead, and stop cleanly.
+
+use crate::{
+    lease::{Election, Fence},
+    logging,
+    telemetry::Telemetry,
+};
+use anyhow::{Context, Result};
+use kube::{Client, Config, client::ClientBuilder};
+use std::{net::SocketAddr, sync::Arc, time::Duration};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+use tracing::info;
+
+/// Every flag can come from the environment, which is how the chart and the manager set them:
+/// an older image passes over a variable that it does not know, but would refuse a flag.
+#[derive(Debug, clap::Args)]
+#[group(id = "process")]
+pub struct Options {
+    /// The namespace that Sparktenant is installed in
+    #[arg(long, env = "SPARKTENANT_SYSTEM_NAMESPACE")]
+    pub system_namespace: String,
+    /// This replica's name in leader election; no other may have it
+    #[arg(long, env = "SPARKTENANT_IDENTITY")]
+    pub identity: String,
+    /// How long a leader that has gone silent keeps its Lease; it renews at a third of that
+    #[arg(long, env = "SPARKTENANT_LEASE_DURATION", default_value = "60s", value_parser = duration)]
+    pub lease_duration: Duration,
+    /// Where /metrics, /healthz and /readyz are served [default: port 8080 of every address]
+    #[arg(long, env = "SPARKTENANT_METRICS_ADDRESS")]
+    pub metrics_address: Option<SocketAddr>,
+    #[command(flatten)]
+    pub logs: logging::Options,
+}
+
+pub const METRICS_PORT: u16 = 8080;
+pub const WEBHOOK_PORT: u16 = 9443;
+
+/// Parses a flag's value as Kubernetes writes durations.
+pub fn duration(text: &str) -> Result<Duration, String> {
+    let parsed =
+        text.parse::<kube::core::Duration>().ok().filter(|duration| !duration.is_negative()).map(Duration::from);
+    parsed
+        .filter(|duration| *duration <= Duration::from_hours(10 * 365 * 24))
+        .ok_or("write a duration of up to ten years, such as 30s, 10m or 2160h".into())
+}
+
+/// Two threads, however large the node is: there is one such process for each tenant.
+pub fn block_on(service: impl Future<Output = Result<()>>) -> Result<()> {
+    tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?.block_on(service)
+}
+
+pub struct Process {
+    /// Reads at any time, but writes only while this process leads.
+    pub client: Client,
+    pub telemetry: Arc<Telemetry>,
+    /// Cancelled by SIGTERM or SIGINT.
+    pub shutdown: CancellationToken,
+    pub options: Options,
+    lease_client: Client,
+    fence: Fence,
+}
+
+impl Process {
+    pub async fn start(options: Options) -> Result<Self> {
+        anyhow::ensure!(options.lease_duration >= Duration::from_secs(3), "--lease-duration must be at least 3s");
+        let shutdown = cancelled_by_signals()?;
+        let telemetry = Telemetry::serve(crate::http::listen(options.metrics_address, METRICS_PORT).await?)?;
+
+        let config = Config::infer().await.context("finding the cluster: run in a pod, or set KUBECONFIG")?;
+        let fence = Fence::default();
+        let client = ClientBuilder::try_from(config.clone())?.with_layer(&fence.layer()).build();
+        // Its own connection, so that renewals do not queue behind other work; and the election does its own retries.
+        let mut lease_config = config;
+        lease_config.default_retry = false;
+        let lease_client = Client::try_from(lease_config)?;
+        info!(version = crate::VERSION, identity = options.identity, "started");
+        Ok(Self { client, telemetry, shutdown, options, lease_client, fence })
+    }
+
+    /// Reports ready once `prerequisites` are met. `None` if shutdown comes first.
+    pub async fn become_ready<T>(&self, prerequisites: impl Future<Output = T>) -> Option<T> {
+        let met = self.shutdown.run_until_cancelled(prerequisites).await;
+        self.telemetry.set_ready(met.is_some());
+        met
+    }
+
+    /// The election on the Lease `name` in the system namespace.
+    pub fn election(&self, name: &str) -> Election {
+        let leases = kube::Api::namespaced(self.lease_client.clone(), &self.options.system_namespace);
+        Election::new(leases, name, &self.options.identity, self.options.lease_duration, self.fence.clone())
+    }
+
+    /// Waits to win `election`, then runs `work` until shutdown. Losing the Lease stops the work and is an error.
+    pub async fn lead(&self, mut election: Election, work: impl Future<Output = ()>) -> Result<()> {
+        let leading = async {
+            election.acquire().await;
+            self.telemetry.leader.set(1);
+            tokio::select! {
+                biased;
+                lost = election.hold() => Err(lost),
+                () = work => Err(anyhow::anyhow!("the watches ended")),
+            }
+        };
+        let outcome = self.shutdown.run_until_cancelled(leading).await.unwrap_or(Ok(()));
+        self.telemetry.set_ready(false);
+        self.telemetry.leader.set(0);
+        election.release().await;
+        outcome
+    }
+}
+
+fn cancelled_by_signals() -> Result<CancellationToken> {
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let token = CancellationToken::new();
+    let cancel = token.clone();
+    tokio::spawn(async move {
+        tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
+        info!("shutting down");
+        cancel.cancel();
+    });
+    Ok(token)
+}

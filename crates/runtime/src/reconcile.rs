@@ -1,0 +1,141 @@
+//! The loop around a reconciler: concurrency, a deadline, back-off, logs and metrics.
+
+use crate::telemetry::Telemetry;
+use futures::{Stream, StreamExt, stream};
+use kube::{
+    Resource,
+    runtime::{
+        Controller,
+        controller::{self, Action},
+        reflector::{ObjectRef, Store},
+    },
+};
+use parking_lot::Mutex;
+use serde::de::DeserializeOwned;
+use std::{
+    collections::HashMap,
+    fmt::Debug,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+use tracing::{Instrument, debug, error_span, warn};
+
+const DEADLINE: Duration = Duration::from_secs(60);
+const FIRST_RETRY: Duration = Duration::from_millis(100);
+const LAST_RETRY: Duration = Duration::from_secs(30);
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("{}", explain(.0))]
+    Api(#[from] kube::Error),
+    #[error("the cache is behind the API server")]
+    Stale,
+    #[error("{0:#}")]
+    Other(#[from] anyhow::Error),
+}
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+impl From<serde_json::Error> for Error {
+    fn from(error: serde_json::Error) -> Self {
+        Self::Other(error.into())
+    }
+}
+
+impl Error {
+    /// The HTTP status, if the API server answered.
+    pub fn code(&self) -> Option<u16> {
+        match self {
+            Self::Api(kube::Error::Api(status)) => Some(status.code),
+            _ => None,
+        }
+    }
+
+    /// Whether we acted on an old view, which is routine and mends itself.
+    pub fn is_stale(&self) -> bool {
+        matches!(self, Self::Stale) || self.code() == Some(409)
+    }
+}
+
+fn explain(error: &kube::Error) -> String {
+    match error {
+        kube::Error::Api(status) => status.message.clone(),
+        other => other.to_string(),
+    }
+}
+
+pub trait Reconciler: Send + Sync + 'static {
+    type Object: Resource<DynamicType = ()> + Clone + DeserializeOwned + Debug + Send + Sync + 'static;
+
+    /// Returns when to look again even if nothing changes.
+    fn reconcile(&self, object: &Self::Object) -> impl Future<Output = Result<Option<Duration>>> + Send;
+}
+
+/// Reconciles the objects of `store` that `triggers` names. The triggers must also be what feeds the store.
+pub async fn run<R: Reconciler>(
+    reconciler: Arc<R>,
+    store: Store<R::Object>,
+    triggers: impl Stream<Item = ObjectRef<R::Object>> + Send + 'static,
+    concurrency: u16,
+    telemetry: Arc<Telemetry>,
+) {
+    let failures: Mutex<HashMap<ObjectRef<R::Object>, u32>> = Mutex::default();
+    let reconcile = |object: Arc<R::Object>, reconciler: Arc<R>| {
+        let (telemetry, kind) = (telemetry.clone(), R::Object::kind(&()));
+        let span = error_span!("reconcile", %kind, object = object.meta().name.as_deref());
+        let attempt = async move {
+            let began = Instant::now();
+            let outcome = tokio::time::timeout(DEADLINE, reconciler.reconcile(&object)).await;
+            let outcome = outcome.unwrap_or_else(|_| Err(anyhow::anyhow!("the API server took too long").into()));
+            let result = match &outcome {
+                Ok(_) => "ok",
+                Err(error) if error.is_stale() => {
+                    debug!(%error, "retrying");
+                    "conflict"
+                }
+                Err(error) => {
+                    warn!(%error, "failed, and will be retried");
+                    "error"
+                }
+            };
+            telemetry.reconciled(&kind, result, began.elapsed());
+            outcome.map(|again| again.map_or_else(Action::await_change, Action::requeue))
+        };
+        attempt.instrument(span)
+    };
+    let back_off = |object: Arc<R::Object>, _: &Error, _| {
+        let mut failures = failures.lock();
+        let count = failures.entry(ObjectRef::from_obj(&*object)).or_default();
+        *count = count.saturating_add(1);
+        Action::requeue(retry_delay(*count))
+    };
+    Controller::for_stream(stream::empty(), store)
+        .reconcile_on(triggers)
+        .with_config(controller::Config::default().concurrency(concurrency))
+        .run(reconcile, back_off, reconciler)
+        .for_each(async |outcome| match outcome {
+            Ok((object, _)) => drop(failures.lock().remove(&object)),
+            Err(controller::Error::ObjectNotFound(gone)) => {
+                failures.lock().retain(|object, _| (&object.name, &object.namespace) != (&gone.name, &gone.namespace));
+            }
+            Err(_) => {}
+        })
+        .await;
+}
+
+fn retry_delay(failures: u32) -> Duration {
+    FIRST_RETRY.saturating_mul(2u32.saturating_pow(failures.saturating_sub(1))).min(LAST_RETRY)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn retries_double_up_to_a_ceiling() {
+        assert_eq!(
+            [1, 2, 3, 10, u32::MAX].map(|failures| retry_delay(failures).as_millis()),
+            [100, 200, 400, 30_000, 30_000]
+        );
+    }
+}

@@ -1,0 +1,126 @@
+//! Watches that log their errors and keep going.
+
+use futures::{Stream, StreamExt, future::ready, stream};
+use kube::{
+    Api, Resource,
+    api::ListParams,
+    runtime::{
+        WatchStreamExt,
+        reflector::{self, ObjectRef, Store},
+        watcher::{Config, Event, watcher},
+    },
+};
+use serde::de::DeserializeOwned;
+use std::{fmt::Debug, time::Duration};
+use tracing::{debug, warn};
+
+pub fn events<K>(api: Api<K>, config: Config) -> impl Stream<Item = Event<K>> + Send + use<K>
+where
+    K: Resource + Clone + DeserializeOwned + Debug + Send + 'static,
+{
+    let path = api.resource_url().to_owned();
+    watcher(api, config).default_backoff().filter_map(move |event| {
+        match &event {
+            Err(kube::runtime::watcher::Error::WatchError(status)) if status.code == 410 => {
+                debug!(path, "listing again")
+            }
+            Err(error) => warn!(path, %error, "a watch failed and will be retried"),
+            Ok(_) => {}
+        }
+        ready(event.ok())
+    })
+}
+
+/// Each state of the object `name`, starting with the present one. It needs rights on that name only.
+pub fn one<K>(api: Api<K>, name: &str) -> impl Stream<Item = Option<K>> + Send + use<K>
+where
+    K: Resource + Clone + DeserializeOwned + Debug + Send + 'static,
+{
+    let mut listed = None;
+    events(api, Config::default().fields(&format!("metadata.name={name}"))).filter_map(move |event| {
+        ready(match event {
+            Event::Apply(object) => Some(Some(object)),
+            Event::Delete(_) => Some(None),
+            Event::Init => {
+                listed = None;
+                None
+            }
+            Event::InitApply(object) => {
+                listed = Some(object);
+                None
+            }
+            Event::InitDone => Some(listed.take()),
+        })
+    })
+}
+
+/// What has changed in a cache.
+pub enum Change<K> {
+    One(K),
+    /// The watch listed afresh, so anything may have changed or gone.
+    All,
+}
+
+/// A cache, and the stream that feeds it for as long as it is polled. `trim` drops what the cache need not hold.
+pub fn cached<K>(
+    api: Api<K>,
+    config: Config,
+    trim: fn(&mut K),
+) -> (Store<K>, impl Stream<Item = Change<K>> + Send + use<K>)
+where
+    K: Resource<DynamicType = ()> + Clone + DeserializeOwned + Debug + Send + Sync + 'static,
+{
+    let (store, mut writer) = reflector::store();
+    let changes = events(api, config).filter_map(move |event| {
+        let event = event.modify(|object| {
+            object.meta_mut().managed_fields = None;
+            trim(object);
+        });
+        writer.apply_watcher_event(&event);
+        ready(match event {
+            Event::Apply(object) | Event::Delete(object) => Some(Change::One(object)),
+            Event::InitDone => Some(Change::All),
+            Event::Init | Event::InitApply(_) => None,
+        })
+    });
+    (store, changes)
+}
+
+/// The objects of `store` that `changes` concern: those that `name` points to, in `namespace`.
+pub fn objects<T, K>(
+    changes: impl Stream<Item = Change<T>>,
+    store: Store<K>,
+    name: fn(&T) -> Option<String>,
+    namespace: Option<String>,
+) -> impl Stream<Item = ObjectRef<K>>
+where
+    K: Resource<DynamicType = ()> + Clone,
+{
+    changes.flat_map(move |change| {
+        stream::iter(match change {
+            Change::One(changed) => Vec::from_iter(name(&changed).map(|name| {
+                let mut object = ObjectRef::new(&name);
+                object.namespace.clone_from(&namespace);
+                object
+            })),
+            Change::All => everything(&store),
+        })
+    })
+}
+
+pub fn everything<K: Resource<DynamicType = ()> + Clone>(store: &Store<K>) -> Vec<ObjectRef<K>> {
+    store.state().iter().map(|object| ObjectRef::from_obj(&**object)).collect()
+}
+
+/// Polls `stream` for its effect on caches, until `done`.
+pub async fn drive_until(stream: &mut (impl Stream + Unpin), done: impl Future) {
+    stream.take_until(done).for_each(|_| ready(())).await;
+}
+
+/// Waits until `api` can be listed: its CRD is served, and our role is bound.
+pub async fn wait_for_access<K: Resource + Clone + DeserializeOwned + Debug>(api: Api<K>) {
+    while let Err(error) = api.list_metadata(&ListParams::default().limit(1)).await {
+        warn!(path = api.resource_url(), %error, "not ready, since this cannot be listed");
+        tokio::time::sleep(Duration::from_secs(2)).await;
+    }
+}
