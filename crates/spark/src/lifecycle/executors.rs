@@ -1,0 +1,67 @@
+//! `status.executorState`, which stays small however many executors come and go.
+
+use super::{Phase, PodView};
+use sparktenant_api::{
+    application::{ExecutorState, State},
+    conditions::Notice,
+};
+use std::{cmp::Reverse, collections::BTreeMap};
+
+/// Together under 100 kB, even with the longest names.
+const MAX_LIVE: usize = 900;
+const MAX_ENDED: usize = 50;
+/// For each write of status. A large job would otherwise spend most of its writes on events.
+const MAX_NOTICES: usize = 10;
+
+type States = BTreeMap<String, ExecutorState>;
+
+/// The executors after seeing `pods`, with an event for each change.
+pub(super) fn observe(before: &States, pods: &[&PodView], application: State) -> (States, Vec<Notice>) {
+    let is_live = |state: &ExecutorState| matches!(state, ExecutorState::Pending | ExecutorState::Running);
+    let has_result = |state: &ExecutorState| matches!(state, ExecutorState::Completed | ExecutorState::Failed);
+    // Spark deletes executors that it no longer needs, so how they exit then says nothing.
+    let vanished = match application {
+        State::Completed | State::Succeeding => ExecutorState::Completed,
+        State::Failed | State::Failing => ExecutorState::Failed,
+        _ => ExecutorState::Unknown,
+    };
+    let mut after: States =
+        before.iter().map(|(name, state)| (name.clone(), if has_result(state) { *state } else { vanished })).collect();
+    let mut notices = Vec::new();
+    for pod in pods.iter().filter(|pod| pod.due_to_be_gone.is_none() && !before.get(&pod.name).is_some_and(has_result))
+    {
+        let state = match pod.phase {
+            Phase::Pending => ExecutorState::Pending,
+            Phase::Running => ExecutorState::Running,
+            Phase::Succeeded => ExecutorState::Completed,
+            Phase::Failed => ExecutorState::Failed,
+            Phase::Unknown => ExecutorState::Unknown,
+        };
+        after.insert(pod.name.clone(), state);
+    }
+
+    let (live, ended): (Vec<_>, Vec<_>) = after.into_iter().partition(|(_, state)| is_live(state));
+    let after: States = newest(live, MAX_LIVE).chain(newest(ended, MAX_ENDED)).collect();
+    for pod in pods.iter().filter(|pod| pod.due_to_be_gone.is_none()) {
+        if let Some(state) =
+            after.get(&pod.name).filter(|state| before.get(&pod.name) != Some(state) && notices.len() < MAX_NOTICES)
+        {
+            notices.push(notice(pod, *state));
+        }
+    }
+    (after, notices)
+}
+
+fn newest(mut entries: Vec<(String, ExecutorState)>, count: usize) -> impl Iterator<Item = (String, ExecutorState)> {
+    entries.sort_by_cached_key(|(name, _)| Reverse(name.rsplit('-').next().and_then(|id| id.parse::<u64>().ok())));
+    entries.into_iter().take(count)
+}
+
+fn notice(pod: &PodView, state: ExecutorState) -> Notice {
+    let (reason, name) = (format!("SparkExecutor{state:?}"), &pod.name);
+    match state {
+        ExecutorState::Failed => Notice::warning(reason, super::driver::failure(&format!("executor {name}"), pod)),
+        ExecutorState::Unknown => Notice::warning(reason, format!("the node of executor {name} does not answer")),
+        _ => Notice::normal(reason, format!("executor {name} is {}", format!("{state:?}").to_lowercase())),
+    }
+}

@@ -1,0 +1,130 @@
+//! The little that the life cycle needs to know of a pod. Caches hold this in place of the pod.
+
+use k8s_openapi::{api::core::v1::Pod, jiff::Timestamp};
+use kube::ResourceExt;
+use sparktenant_api::{application::Role, labels, pods};
+use std::time::Duration;
+
+/// Spark gives each of these variables to the main container of one role, whatever the container is called.
+pub const DRIVER_MARK: &str = "SPARK_DRIVER_BIND_ADDRESS";
+pub const EXECUTOR_MARK: &str = "SPARK_EXECUTOR_ID";
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Phase {
+    #[default]
+    Pending,
+    Running,
+    Succeeded,
+    Failed,
+    Unknown,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Exit {
+    pub code: i32,
+    pub reason: String,
+    pub at: Option<Timestamp>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct PodView {
+    pub name: String,
+    pub uid: String,
+    pub role: Option<Role>,
+    pub submission_id: String,
+    /// The UID of the SparkApplication that owns it.
+    pub owner: Option<String>,
+    pub spark_id: Option<String>,
+    pub created: Timestamp,
+    pub phase: Phase,
+    /// How the main container ended.
+    pub exit: Option<Exit>,
+    /// Why it is not running yet, as a reason and a message.
+    pub obstacle: Option<(String, String)>,
+    /// What the kubelet says of the pod as a whole, such as why it was evicted.
+    pub remark: Option<String>,
+    pub unready_since: Option<Timestamp>,
+    /// When its grace period ends, once it has been deleted.
+    pub due_to_be_gone: Option<Timestamp>,
+    /// Ordinary sidecars still run, and nothing has been set to stop them.
+    pub held_by_sidecars: bool,
+    pub grace: Duration,
+    /// It is gone, and this is how it was last seen.
+    pub deleted: bool,
+}
+
+impl PodView {
+    pub fn has_ended(&self) -> bool {
+        matches!(self.phase, Phase::Succeeded | Phase::Failed)
+    }
+}
+
+impl From<&Pod> for PodView {
+    fn from(pod: &Pod) -> Self {
+        let label = |key: &str| pod.labels().get(key).cloned();
+        let (spec, status) = (pod.spec.as_ref(), pod.status.as_ref());
+        let containers = || spec.into_iter().flat_map(|spec| &spec.containers);
+        let marked = containers().find(|container| {
+            container.env.iter().flatten().any(|variable| [DRIVER_MARK, EXECUTOR_MARK].contains(&&*variable.name))
+        });
+        let main = marked.or_else(|| containers().next()).map(|container| &container.name);
+        let states = || {
+            status
+                .into_iter()
+                .flat_map(|status| status.container_statuses.iter().flatten())
+                .filter_map(|container| Some((&container.name, container.state.as_ref()?)))
+        };
+        let ended = states().find(|(name, _)| Some(*name) == main).and_then(|(_, state)| state.terminated.as_ref());
+        let failed_init = status
+            .into_iter()
+            .flat_map(|status| status.init_container_statuses.iter().flatten())
+            .find_map(|container| {
+                let code = container.state.as_ref()?.terminated.as_ref()?.exit_code;
+                (code != 0 && ended.is_none())
+                    .then(|| format!("init container {} failed with ExitCode: {code}", container.name))
+            });
+        let ready = status
+            .into_iter()
+            .flat_map(|status| status.conditions.iter().flatten())
+            .find(|condition| condition.type_ == "Ready");
+        Self {
+            name: pod.name_any(),
+            uid: pod.uid().unwrap_or_default(),
+            role: [Role::Driver, Role::Executor]
+                .into_iter()
+                .find(|role| label(labels::SPARK_ROLE) == Some(role.to_string())),
+            submission_id: label(labels::SUBMISSION_ID).unwrap_or_default(),
+            owner: pod
+                .owner_references()
+                .iter()
+                .find(|owner| owner.kind == "SparkApplication")
+                .map(|owner| owner.uid.clone()),
+            spark_id: label(labels::SPARK_APP_SELECTOR),
+            created: pod.creation_timestamp().map(|time| time.0).unwrap_or_default(),
+            phase: match status.and_then(|status| status.phase.as_deref()) {
+                None | Some("Pending") => Phase::Pending,
+                Some("Running") => Phase::Running,
+                Some("Succeeded") => Phase::Succeeded,
+                Some("Failed") => Phase::Failed,
+                Some(_) => Phase::Unknown,
+            },
+            exit: ended.map(|ended| Exit {
+                code: ended.exit_code,
+                reason: ended.reason.clone().unwrap_or_default(),
+                at: ended.finished_at.as_ref().map(|time| time.0),
+            }),
+            obstacle: pods::obstacle(pod),
+            remark: status.and_then(|status| status.message.clone()).or(failed_init),
+            unready_since: ready
+                .filter(|ready| ready.status != "True")
+                .and_then(|ready| Some(ready.last_transition_time.as_ref()?.0)),
+            due_to_be_gone: pod.metadata.deletion_timestamp.as_ref().map(|time| time.0),
+            held_by_sidecars: states().any(|(name, state)| Some(name) != main && state.terminated.is_none())
+                && spec.is_some_and(|spec| spec.active_deadline_seconds != Some(1)),
+            grace: Duration::from_secs(
+                spec.and_then(|spec| u64::try_from(spec.termination_grace_period_seconds?).ok()).unwrap_or(30),
+            ),
+            deleted: false,
+        }
+    }
+}

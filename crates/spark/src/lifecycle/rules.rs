@@ -1,0 +1,57 @@
+//! What the spec says of retries and expiry. Each field is read alone, so that a job with a malformed spec still ends.
+
+use super::later;
+use k8s_openapi::jiff::Timestamp;
+use sparktenant_api::{
+    application::{Restart, RestartPolicy, SparkApplicationStatus, State, StoredApplication},
+    tenant::JobsSpec,
+};
+use std::time::Duration;
+
+const DEFAULT_INTERVAL: Duration = Duration::from_secs(5);
+/// The wait grows with each failure up to this, or stays at a longer interval.
+const MAX_BACK_OFF: Duration = Duration::from_mins(10);
+/// So that clients that poll can see how the job ended.
+const MIN_TIME_TO_LIVE: Duration = Duration::from_secs(5);
+/// Labels and annotations of a GitOps tool, which would create a deleted application again.
+const TRACKED_BY: &[&str] =
+    &["argocd.argoproj.io/", "app.kubernetes.io/instance", "kustomize.toolkit.fluxcd.io/", "helm.toolkit.fluxcd.io/"];
+
+/// When to try again after an attempt that ended in `outcome`. `None` makes that outcome final.
+pub(super) fn retry_at(
+    application: &StoredApplication,
+    status: &SparkApplicationStatus,
+    outcome: State,
+) -> Option<Timestamp> {
+    let policy: RestartPolicy = application.spec_field("restartPolicy")?;
+    let (failures, limit, interval) = match outcome {
+        State::SubmissionFailed => (
+            status.submission_attempts.saturating_sub(status.execution_attempts),
+            policy.on_submission_failure_retries,
+            policy.on_submission_failure_retry_interval,
+        ),
+        State::Failing => (status.execution_attempts, policy.on_failure_retries, policy.on_failure_retry_interval),
+        _ => (1, None, policy.on_failure_retry_interval),
+    };
+    let allowed = policy.when == Restart::Always
+        || (policy.when == Restart::OnFailure && limit.is_some_and(|limit| failures <= limit));
+    let interval = interval.and_then(|seconds| seconds.try_into().ok()).map_or(DEFAULT_INTERVAL, Duration::from_secs);
+    let wait = interval.saturating_mul(failures.max(1).unsigned_abs()).min(MAX_BACK_OFF.max(interval));
+    allowed.then(|| later(status.last_submission_attempt_time.as_ref().map(|time| time.0).unwrap_or_default(), wait))
+}
+
+/// When an application that finished at `finished` is to be deleted.
+pub(super) fn expires_at(application: &StoredApplication, jobs: &JobsSpec, finished: Timestamp) -> Option<Timestamp> {
+    let metadata = &application.metadata;
+    let tracked = metadata
+        .labels
+        .iter()
+        .chain(&metadata.annotations)
+        .flatten()
+        .any(|(key, _)| TRACKED_BY.iter().any(|mark| key.starts_with(mark)));
+    let own = application
+        .spec_field::<i64>("timeToLiveSeconds")
+        .map(|seconds| Duration::from_secs(seconds.max(0).unsigned_abs()));
+    let time_to_live = own.or(jobs.time_to_live.filter(|_| !tracked).map(Duration::from))?;
+    Some(later(finished, time_to_live.max(MIN_TIME_TO_LIVE)))
+}

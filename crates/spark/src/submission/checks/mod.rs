@@ -1,0 +1,136 @@
+//! Reasons to refuse an application before any pod exists. The API server has the last word on a pod, but
+//! speaks of the pod's fields, and for executors speaks only to the driver.
+
+mod pod;
+mod settings;
+
+pub(super) use pod::check as pod;
+pub(super) use settings::values as settings;
+
+use super::{Job, Result, passthrough};
+use sparktenant_api::{
+    application::{DeployMode, Language, PythonVersion, Role},
+    field::FieldError,
+    names,
+};
+
+/// Spark's word for a main class that is on the class path already.
+pub const NO_MAIN_FILE: &str = "spark-internal";
+
+/// Checks the spec as written, and returns its warnings. `unknown` are the paths of the fields that we do not know.
+pub(super) fn spec(job: &Job, unknown: Vec<String>) -> Result<Vec<FieldError>> {
+    let spec = job.spec;
+    let misplaced = [Role::Driver, Role::Executor]
+        .into_iter()
+        .flat_map(|role| role.foreign_fields().iter().map(move |field| (role, field)));
+    let misplaced =
+        misplaced.filter(|(role, field)| job.application.spec.pointer(&format!("/{role}/{field}")).is_some());
+    let (passed_on, unknown): (Vec<_>, Vec<_>) = unknown.into_iter().partition(|path| passthrough::covers(path));
+    if let Some(path) = unknown.into_iter().chain(misplaced.map(|(role, field)| format!("spec.{role}.{field}"))).next()
+    {
+        return Err(FieldError::unknown(path));
+    }
+
+    let not_yet = "is not supported in this version; remove it";
+    let no_route = "is not supported in this version; remove it, and reach the driver with kubectl port-forward";
+    let refusals = [
+        (
+            !names::is_dns_1035_label(&job.name),
+            "metadata.name",
+            "must be at most 63 lower-case letters, digits and '-', and start with a letter",
+        ),
+        (!job.is_at_least(3, 0), "spec.sparkVersion", "Spark 2 has no pod templates; use Spark 3.0 or later"),
+        (
+            spec.mode == Some(DeployMode::Client),
+            "spec.mode",
+            "client mode would run the job inside the controller; use cluster",
+        ),
+        (
+            spec.python_version == Some(PythonVersion::Two),
+            "spec.pythonVersion",
+            "Spark no longer runs Python 2; use \"3\"",
+        ),
+        (
+            spec.main_application_file.is_empty(),
+            "spec.mainApplicationFile",
+            "is required; name the jar or script, such as local:///opt/app/main.py",
+        ),
+        (
+            spec.driver.kubernetes_master.is_some(),
+            "spec.driver.kubernetesMaster",
+            "a driver always talks to its own cluster; remove it",
+        ),
+        (
+            spec.batch_scheduler_options.as_ref().is_some_and(|options| *options != Default::default()),
+            "spec.batchSchedulerOptions",
+            not_yet,
+        ),
+        (
+            spec.spark_ui_options.as_ref().is_some_and(|options| *options != Default::default()),
+            "spec.sparkUIOptions",
+            no_route,
+        ),
+        (!spec.driver_ingress_options.is_empty(), "spec.driverIngressOptions", no_route),
+    ];
+    if let Some((_, path, message)) = refusals.into_iter().find(|(applies, ..)| *applies) {
+        return Err(FieldError::new(path, message));
+    }
+    if spec.main_application_file != NO_MAIN_FILE {
+        reachable(&spec.main_application_file, "spec.mainApplicationFile")?;
+    }
+    if let Some(index) = spec.arguments.iter().position(|argument| argument.contains('\0')) {
+        return Err(FieldError::new(
+            format!("spec.arguments[{index}]"),
+            "holds a NUL character, which no argument can; encode it",
+        ));
+    }
+
+    let on_jvm = |language| matches!(language, Language::Java | Language::Scala);
+    let mislabelled =
+        spec.language.is_some_and(|given| given != job.language() && !(on_jvm(given) && on_jvm(job.language())));
+    let idle_bounds = !spec.dynamic_allocation.enabled && spec.dynamic_allocation != Default::default();
+    let doubts = [
+        (
+            spec.failure_retries.is_some(),
+            "spec.failureRetries",
+            "has no effect; use spec.restartPolicy.onFailureRetries",
+        ),
+        (
+            spec.retry_interval.is_some(),
+            "spec.retryInterval",
+            "has no effect; use spec.restartPolicy.onFailureRetryInterval",
+        ),
+        (
+            mislabelled,
+            "spec.type",
+            "has no effect; Spark goes by the ending of mainApplicationFile, which says otherwise",
+        ),
+        (spec.main_class.is_some() && !on_jvm(job.language()), "spec.mainClass", "has no effect on a Python or R job"),
+        (idle_bounds, "spec.dynamicAllocation", "has no effect without enabled: true"),
+        (
+            spec.batch_scheduler.as_ref().is_some_and(|name| !name.is_empty()),
+            "spec.batchScheduler",
+            "sets the pods' scheduler, but no pod group is created",
+        ),
+    ];
+    let doubts =
+        doubts.into_iter().filter(|(applies, ..)| *applies).map(|(_, path, message)| FieldError::new(path, message));
+    Ok(doubts.chain(settings::keys(job)?).chain(passed_on.into_iter().map(passthrough::warning)).collect())
+}
+
+/// `spark-submit` would upload a plain path or a `file:` URI from its own disk. The URI may hold credentials.
+pub(super) fn reachable(uri: &str, path: &str) -> Result<()> {
+    let is_scheme = |scheme: &str| {
+        scheme.starts_with(|c: char| c.is_ascii_alphabetic())
+            && scheme.chars().all(|c| c.is_ascii_alphanumeric() || "+-.".contains(c))
+    };
+    match uri.split_once(':').map(|(scheme, _)| scheme).filter(|scheme| is_scheme(scheme)) {
+        Some(scheme) if !scheme.eq_ignore_ascii_case("file") => Ok(()),
+        _ => Err(FieldError::new(
+            path,
+            format!(
+                "{uri:?} names a file on the submitter's disk; write local:///path for one in the pod, or a URL that the driver can fetch"
+            ),
+        )),
+    }
+}

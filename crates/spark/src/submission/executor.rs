@@ -1,0 +1,108 @@
+//! The executors' pod template. Spark lays its settings over it, so a typed field must be in both, or in the template alone.
+
+use super::{
+    Job, Result, checks,
+    conf::{Conf, k8s},
+    driver, fields, passthrough,
+    pod::{Draft, append, at, secret_volume},
+    resources::{Resources, mebibytes},
+    settings::env_prefix,
+    volumes,
+};
+use serde_json::Value;
+use sparktenant_api::{application::Role, field::FieldError, labels, names};
+
+/// Returns the template, and a sample of what Spark will make of it.
+pub(super) fn finish(
+    job: &Job,
+    mut pod: Draft,
+    conf: &mut Conf,
+    warnings: &mut Vec<FieldError>,
+) -> Result<(Value, Value)> {
+    fields::apply(job, &mut pod);
+    // Spark adds this port itself, and a second of the name would make the pod invalid.
+    pod.remove_port("blockmanager");
+    pod.metadata.owner_references = job.owners(false);
+    keep_spark_from_overwriting(job, &mut pod, conf, warnings)?;
+
+    let resources = Resources::of(job, &pod, conf)?;
+    if let Some(limit) = resources.memory_limit {
+        if !job.context.settings.executor_memory_limit {
+            let message = "needs a pod webhook, since Spark overwrites an executor's limit; ask for webhooks.executorMemoryLimit \
+                on the tenant, or raise memoryOverhead instead";
+            return Err(FieldError::new("spec.executor.memoryLimit", message));
+        }
+        append(&mut pod.metadata.labels, [(labels::MEMORY_LIMIT.to_owned(), mebibytes(limit).0)]);
+    }
+    let template = passthrough::restore(job, &pod)?;
+
+    pod.metadata.name = Some(job.unique_name("-exec-0"));
+    pod.metadata.namespace = Some(job.context.namespace.to_owned());
+    driver::apply_shared_settings(job, &mut pod, conf)?;
+    resources.apply(&mut pod);
+    volumes::mount_configured(job, &mut pod, conf)?;
+    volumes::mount_local_dirs(job, &mut pod, conf)?;
+    pod.spec.service_account_name = pod
+        .spec
+        .service_account_name
+        .take()
+        .or(conf.text(&k8s!("authenticate.driver.serviceAccountName")).map(str::to_owned));
+    checks::pod(&pod)?;
+    Ok((template, passthrough::restore(job, &pod)?))
+}
+
+fn keep_spark_from_overwriting(
+    job: &Job,
+    pod: &mut Draft,
+    conf: &mut Conf,
+    warnings: &mut Vec<FieldError>,
+) -> Result<()> {
+    let (spec, env) = (&job.spec.executor, env_prefix(Role::Executor));
+    conf.derive(k8s!("executor.podTemplateContainerName"), &pod.main.name);
+    conf.set_each(&k8s!("executor.node.selector."), &spec.node_selector, "spec.executor.nodeSelector");
+    conf.set_some(k8s!("executor.scheduler.name"), fields::scheduler(job, pod), "spec.executor.schedulerName");
+    // Spark 4.1 overwrites the template's grace period with this setting, or with its default.
+    let grace = k8s!("executor.terminationGracePeriodSeconds");
+    let wanted = spec
+        .termination_grace_period_seconds
+        .or(pod.spec.termination_grace_period_seconds.filter(|_| conf.get(&grace).is_none()));
+    conf.set_some(grace, wanted, "spec.executor.terminationGracePeriodSeconds");
+    if let Some(account) = conf.text(&k8s!("authenticate.executor.serviceAccountName")) {
+        (pod.spec.service_account_name, pod.spec.service_account) = (Some(account.to_owned()), None);
+    }
+
+    // Spark's variables come after the template's, and the last of a name wins.
+    for (config_map, (variable, folder)) in
+        [(&job.spec.spark_config_map, fields::SPARK_CONF_DIR), (&job.spec.hadoop_config_map, fields::HADOOP_CONF_DIR)]
+    {
+        conf.set_some(format!("{env}{variable}"), config_map.as_ref().map(|_| folder), "spec");
+    }
+    for (index, variable) in spec.env.iter().enumerate() {
+        let path = format!("spec.executor.env[{index}]");
+        conf.remove(&format!("{env}{}", variable.name));
+        conf.remove(&k8s!("executor.secretKeyRef.{}", variable.name));
+        if variable.name.starts_with("SPARK_") && variable.name != "SPARK_LOCAL_DIRS" {
+            conf.set_some(format!("{env}{}", variable.name), variable.value.as_ref(), &path);
+        }
+        if variable.value.as_ref().is_some_and(|value| value.contains("$(SPARK_")) {
+            warnings.push(FieldError::new(
+                path,
+                "comes before Spark's own variables and cannot refer to them; use spec.executor.envVars",
+            ));
+        }
+    }
+
+    // Spark would give these Secrets a volume name that is not valid.
+    let secrets = conf.values_under(&k8s!("executor.secrets."));
+    for (secret, path) in secrets.iter().filter(|(secret, _)| !names::is_dns_label(&format!("{secret}-volume"))) {
+        conf.remove(&k8s!("executor.secrets.{secret}"));
+        pod.mount(secret_volume(&volumes::secret_volume_name(secret), secret), at(path));
+    }
+    if pod.main.lifecycle.is_some() && conf.flag("spark.decommission.enabled")? {
+        warnings.push(FieldError::new(
+            "spec.executor.lifecycle",
+            "Spark overwrites preStop while spark.decommission.enabled is true",
+        ));
+    }
+    Ok(())
+}

@@ -1,0 +1,169 @@
+//! From a SparkApplication to the objects of one attempt, as `spark-submit` and Kubeflow's pod webhook would make them.
+//!
+//! The spec becomes Spark settings (`settings`) and two pods (`template`, `fields`). The driver's pod is then finished
+//! as `spark-submit` does it (`driver`). The executors' is handed to the driver, where Spark finishes it.
+
+mod checks;
+mod conf;
+mod driver;
+mod executor;
+mod fields;
+mod monitoring;
+mod passthrough;
+mod pod;
+mod resources;
+mod settings;
+mod template;
+mod volumes;
+
+pub use template::{SharedTemplate, shared_templates};
+
+use k8s_openapi::{
+    api::{
+        core::v1::{ConfigMap, PersistentVolumeClaim, Service},
+        policy::v1::PodDisruptionBudget,
+    },
+    apimachinery::pkg::apis::meta::v1::OwnerReference,
+    jiff::Timestamp,
+};
+use kube::{Resource, ResourceExt, api::ObjectMeta};
+use serde::Serialize;
+use serde_json::Value;
+use sparktenant_api::{
+    StringMap,
+    application::{Language, Role, RoleSpec, SparkApplicationSpec, StoredApplication, SubmissionId},
+    field::{self, FieldError},
+    labels, names,
+    settings::TenantSettings,
+};
+use std::collections::BTreeMap;
+
+type Result<T, E = FieldError> = std::result::Result<T, E>;
+
+/// What a submission depends on, besides the application.
+#[derive(Clone, Copy)]
+pub struct Context<'a> {
+    pub tenant: &'a str,
+    pub namespace: &'a str,
+    pub settings: &'a TenantSettings,
+    /// The data of the ConfigMaps that [`shared_templates`] names, by name.
+    pub config_maps: &'a BTreeMap<String, StringMap>,
+    /// Left out where the result should not depend on the time.
+    pub now: Option<Timestamp>,
+}
+
+#[derive(Debug)]
+pub struct Submission {
+    pub id: SubmissionId,
+    /// Spark's own id of the attempt.
+    pub spark_id: String,
+    pub driver_name: String,
+    /// The pods are JSON, since they may hold fields that are newer than our types.
+    pub driver: Value,
+    /// An executor much as Spark will make it, to try on the API server first.
+    pub sample_executor: Value,
+    /// To be owned by the driver pod, once it exists.
+    pub companions: Vec<Companion>,
+    /// What is accepted, but will not do what it seems to.
+    pub warnings: Vec<FieldError>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[serde(untagged)]
+pub enum Companion {
+    ConfigMap(Box<ConfigMap>),
+    Service(Box<Service>),
+    Claim(Box<PersistentVolumeClaim>),
+    Budget(Box<PodDisruptionBudget>),
+}
+
+/// The objects of the application's next attempt, or the first reason why there cannot be one.
+pub fn build(application: &StoredApplication, context: Context) -> Result<Submission> {
+    let (spec, unknown) = field::decode_leniently::<SparkApplicationSpec>("spec", &application.spec)?;
+    let id = SubmissionId::next(application);
+    let name = application.name_any();
+    let job = Job { application, spec: &spec, context, unique: names::hash(format!("{name}/{id}"), 32), id, name };
+    let mut warnings = checks::spec(&job, unknown)?;
+
+    let (mut driver, mut executor) =
+        (template::load(&job, Role::Driver, &mut warnings)?, template::load(&job, Role::Executor, &mut warnings)?);
+    let mut conf = settings::from_spec(&job, [&driver, &executor], &mut warnings)?;
+    let mut companions =
+        Vec::from_iter(monitoring::export(&job, &mut conf, [&mut driver, &mut executor], &mut warnings)?);
+    for pod in [&mut driver, &mut executor] {
+        volumes::mount_typed(&job, pod, &mut conf, &mut warnings);
+    }
+    let (executor_template, sample_executor) = executor::finish(&job, executor, &mut conf, &mut warnings)?;
+    let driver_name = driver::pod_name(&job, &conf)?;
+    let driver = driver::finish(&job, driver, &driver_name, conf, &executor_template, &mut companions)?;
+    Ok(Submission { spark_id: job.spark_id(), id: job.id, driver_name, driver, sample_executor, companions, warnings })
+}
+
+/// One attempt of one application.
+struct Job<'a> {
+    application: &'a StoredApplication,
+    spec: &'a SparkApplicationSpec,
+    context: Context<'a>,
+    name: String,
+    id: SubmissionId,
+    /// Stands in for all that Spark draws at random, so that a replay builds the same objects.
+    unique: String,
+}
+
+impl Job<'_> {
+    fn role(&self, role: Role) -> &RoleSpec {
+        match role {
+            Role::Driver => &self.spec.driver,
+            Role::Executor => &self.spec.executor,
+        }
+    }
+
+    fn language(&self) -> Language {
+        Language::of_file(&self.spec.main_application_file)
+    }
+
+    /// Whether `sparkVersion` says so. One that is missing or not a version counts as 4.0.
+    fn is_at_least(&self, major: u32, minor: u32) -> bool {
+        let mut parts =
+            self.spec.spark_version.trim_start_matches('v').split(['.', '-']).map(|part| part.parse::<u32>().ok());
+        let version = parts.next().flatten().map(|major| (major, parts.next().flatten().unwrap_or(0)));
+        version.unwrap_or((4, 0)) >= (major, minor)
+    }
+
+    fn spark_id(&self) -> String {
+        format!("spark-{}", self.unique)
+    }
+
+    /// `<application>-<unique><suffix>`, within the 63 characters of a Service's name.
+    fn unique_name(&self, suffix: &str) -> String {
+        let unique: String = self.unique.chars().take(16).collect();
+        let head: String = self.name.chars().take(63usize.saturating_sub(unique.len() + 1 + suffix.len())).collect();
+        format!("{}-{unique}{suffix}", head.trim_end_matches('-'))
+    }
+
+    /// The labels by which the controller knows the objects of this attempt.
+    fn run_labels(&self) -> StringMap {
+        [(labels::APP_NAME, self.name.clone()), (labels::SUBMISSION_ID, self.id.to_string())]
+            .map(|(key, value)| (key.to_owned(), value))
+            .into()
+    }
+
+    fn metadata(&self, name: String) -> ObjectMeta {
+        ObjectMeta {
+            name: Some(name),
+            namespace: Some(self.context.namespace.to_owned()),
+            labels: Some(self.run_labels()),
+            ..Default::default()
+        }
+    }
+
+    /// None for a manifest that was never stored, and so has no UID.
+    fn owners(&self, controller: bool) -> Option<Vec<OwnerReference>> {
+        let flag = controller.then_some(true);
+        Some(vec![OwnerReference { controller: flag, block_owner_deletion: flag, ..self.application.owner_ref(&())? }])
+    }
+}
+
+fn to_json(path: &str, value: &impl Serialize) -> Result<Value> {
+    serde_json::to_value(value).map_err(|error| FieldError::new(path, error.to_string()))
+}

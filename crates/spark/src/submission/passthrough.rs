@@ -1,0 +1,90 @@
+//! Pod fields that are newer than our Kubernetes types. Decoding drops them, and this puts them back.
+
+use super::{Job, Result, pod::Draft, to_json};
+use k8s_openapi::api::core::v1::PodTemplateSpec;
+use serde_json::{Value, json};
+use sparktenant_api::field::{self, FieldError};
+
+/// Fields of a role that are Kubernetes' own types, with their names in the pod's spec or in its main container.
+const IN_POD: [(&str, &str); 7] = [
+    ("affinity", "affinity"),
+    ("dnsConfig", "dnsConfig"),
+    ("hostAliases", "hostAliases"),
+    ("initContainers", "initContainers"),
+    ("podSecurityContext", "securityContext"),
+    ("sidecars", "containers"),
+    ("tolerations", "tolerations"),
+];
+const IN_CONTAINER: [&str; 5] = ["env", "envFrom", "lifecycle", "securityContext", "volumeMounts"];
+
+/// Whether an unknown field at `path` lies within one of Kubernetes' own types.
+pub fn covers(path: &str) -> bool {
+    let inside = |rest: &str, field: &str| rest.strip_prefix(field).is_some_and(|below| below.starts_with(['.', '[']));
+    let mut fields = IN_POD.iter().map(|(field, _)| *field).chain(IN_CONTAINER).chain(["template"]);
+    let in_role = path.strip_prefix("spec.driver.").or_else(|| path.strip_prefix("spec.executor."));
+    inside(path, "spec.volumes") || in_role.is_some_and(|rest| fields.any(|field| inside(rest, field)))
+}
+
+pub fn warning(path: String) -> FieldError {
+    FieldError::new(
+        path,
+        "is unknown to Sparktenant and passed on as it is; the API server drops it unless it knows it",
+    )
+}
+
+/// The draft as a pod, with all that was written for it.
+pub(super) fn restore(job: &Job, draft: &Draft) -> Result<Value> {
+    let path = draft.path();
+    let mut pod = to_json(&path, &draft.pod())?;
+    for written in [as_template(job, draft)].iter().chain(draft.written.iter().rev()) {
+        let (known, unknown) = field::decode_leniently::<PodTemplateSpec>(&path, written)?;
+        if !unknown.is_empty() {
+            graft(&mut pod, written, &to_json(&path, &known)?);
+        }
+    }
+    Ok(pod)
+}
+
+/// The role's typed fields as written, in the shape of a pod.
+fn as_template(job: &Job, draft: &Draft) -> Value {
+    let written =
+        |field: &str| job.application.spec.pointer(&format!("/{}/{field}", draft.role)).cloned().unwrap_or_default();
+    let main: Value = IN_CONTAINER
+        .into_iter()
+        .map(|field| (field, written(field)))
+        .chain([("name", json!(draft.main.name))])
+        .collect();
+    let mut spec: serde_json::Map<_, _> =
+        IN_POD.into_iter().map(|(field, name)| (name.to_owned(), written(field))).collect();
+    let sidecars = written("sidecars").as_array().cloned().unwrap_or_default();
+    spec.insert("containers".to_owned(), sidecars.into_iter().chain([main]).collect());
+    spec.insert("volumes".to_owned(), job.application.spec.get("volumes").cloned().unwrap_or_default());
+    json!({"spec": spec})
+}
+
+/// Copies into `target` what is in `written` but not in `known`.
+fn graft(target: &mut Value, written: &Value, known: &Value) {
+    match (target, written, known) {
+        (Value::Object(target), Value::Object(written), Value::Object(known)) => {
+            for (field, written) in written.iter().filter(|(_, written)| !written.is_null()) {
+                match (known.get(field), target.get_mut(field)) {
+                    (Some(known), Some(target)) => graft(target, written, known),
+                    (None, None) => drop(target.insert(field.clone(), written.clone())),
+                    _ => {}
+                }
+            }
+        }
+        (Value::Array(target), Value::Array(written), Value::Array(known)) => {
+            let identity = |item: &Value| Some((item.get("name")?.clone(), item.get("mountPath").cloned()));
+            for (written, known) in written.iter().zip(known) {
+                let same = |item: &&mut Value| {
+                    if identity(known).is_some() { identity(item) == identity(known) } else { **item == *known }
+                };
+                if let Some(item) = target.iter_mut().find(same) {
+                    graft(item, written, known);
+                }
+            }
+        }
+        _ => {}
+    }
+}

@@ -1,0 +1,110 @@
+//! A pod in the making, with its main container at hand.
+
+use k8s_openapi::api::core::v1::{
+    ConfigMapVolumeSource, Container, ContainerPort, EnvVar, EnvVarSource, Pod, PodSpec, SecretVolumeSource, Volume,
+    VolumeMount,
+};
+use kube::api::ObjectMeta;
+use serde_json::Value;
+use sparktenant_api::application::Role;
+
+#[derive(Clone)]
+pub struct Draft {
+    pub role: Role,
+    pub metadata: ObjectMeta,
+    /// Its containers are the sidecars.
+    pub spec: PodSpec,
+    pub main: Container,
+    /// The templates as they were written, for the fields that our types would drop.
+    pub written: Vec<Value>,
+}
+
+impl Draft {
+    /// The path of the role in the application.
+    pub fn path(&self) -> String {
+        format!("spec.{}", self.role)
+    }
+
+    /// The main container comes first, where `kubectl logs` looks.
+    pub fn pod(&self) -> Pod {
+        let mut spec = self.spec.clone();
+        spec.containers.insert(0, self.main.clone());
+        Pod { metadata: self.metadata.clone(), spec: Some(spec), status: None }
+    }
+
+    pub fn all_containers(&self) -> impl Iterator<Item = &Container> {
+        [&self.main].into_iter().chain(&self.spec.containers).chain(self.spec.init_containers.iter().flatten())
+    }
+
+    pub fn has_volume(&self, name: &str) -> bool {
+        self.spec.volumes.iter().flatten().any(|volume| volume.name == name)
+    }
+
+    /// Adds the volume, unless the pod has this very one.
+    pub fn add_volume(&mut self, volume: Volume) {
+        let volumes = self.spec.volumes.get_or_insert_default();
+        if !volumes.contains(&volume) {
+            volumes.push(volume);
+        }
+    }
+
+    pub fn mount(&mut self, volume: Volume, mount: VolumeMount) {
+        append(&mut self.main.volume_mounts, [VolumeMount { name: volume.name.clone(), ..mount }]);
+        self.add_volume(volume);
+    }
+
+    pub fn set_env(&mut self, name: &str, value: impl Into<String>) {
+        append(&mut self.main.env, [EnvVar { name: name.to_owned(), value: Some(value.into()), value_from: None }]);
+    }
+
+    pub fn set_env_from(&mut self, name: &str, source: EnvVarSource) {
+        append(&mut self.main.env, [EnvVar { name: name.to_owned(), value: None, value_from: Some(source) }]);
+    }
+
+    /// Adds the port, in place of one of the same name.
+    pub fn set_port(&mut self, name: &str, number: i32, protocol: &str) {
+        self.remove_port(name);
+        let port = ContainerPort {
+            name: Some(name.to_owned()),
+            container_port: number,
+            protocol: Some(protocol.to_owned()),
+            ..Default::default()
+        };
+        append(&mut self.main.ports, [port]);
+    }
+
+    pub fn remove_port(&mut self, name: &str) {
+        self.main.ports.iter_mut().for_each(|ports| ports.retain(|port| port.name.as_deref() != Some(name)));
+    }
+}
+
+/// Extends an optional list or map, and leaves it absent if there is nothing to add.
+pub fn append<C: Default + Extend<T>, T>(collection: &mut Option<C>, items: impl IntoIterator<Item = T>) {
+    for item in items {
+        collection.get_or_insert_default().extend([item]);
+    }
+}
+
+pub fn at(path: &str) -> VolumeMount {
+    VolumeMount { mount_path: path.to_owned(), ..Default::default() }
+}
+
+pub fn read_only_at(path: &str) -> VolumeMount {
+    VolumeMount { read_only: Some(true), ..at(path) }
+}
+
+pub fn config_map_volume(name: &str, config_map: &str) -> Volume {
+    Volume {
+        name: name.to_owned(),
+        config_map: Some(ConfigMapVolumeSource { name: config_map.to_owned(), ..Default::default() }),
+        ..Default::default()
+    }
+}
+
+pub fn secret_volume(name: &str, secret: &str) -> Volume {
+    Volume {
+        name: name.to_owned(),
+        secret: Some(SecretVolumeSource { secret_name: Some(secret.to_owned()), ..Default::default() }),
+        ..Default::default()
+    }
+}

@@ -1,0 +1,141 @@
+//! The pod that each role starts from: a shared template, the application's own over it, or nothing.
+
+use super::{Job, Result, conf::k8s, passthrough, pod::Draft};
+use k8s_openapi::{
+    DeepMerge,
+    api::core::v1::{Container, PodTemplateSpec},
+};
+use kube::api::ObjectMeta;
+use serde_json::Value;
+use sparktenant_api::{
+    application::{Role, StoredApplication},
+    field::{self, FieldError},
+    names, yaml,
+};
+
+/// A pod template in a ConfigMap of the tenant's namespace, named as `configmap://NAME/KEY`.
+pub struct SharedTemplate {
+    pub config_map: String,
+    key: String,
+}
+
+impl SharedTemplate {
+    fn parse(uri: &str) -> Option<Self> {
+        let (config_map, key) = uri.trim().strip_prefix("configmap://")?.split_once('/')?;
+        (names::is_dns_subdomain(config_map) && !key.is_empty())
+            .then(|| Self { config_map: config_map.to_owned(), key: key.to_owned() })
+    }
+}
+
+/// What the caller must fetch for [`super::Context::config_maps`].
+pub fn shared_templates(application: &StoredApplication) -> Vec<SharedTemplate> {
+    let uri = |role| application.spec.get("sparkConf")?.get(k8s!("{role}.podTemplateFile"))?.as_str();
+    [Role::Driver, Role::Executor].into_iter().filter_map(|role| SharedTemplate::parse(uri(role)?)).collect()
+}
+
+pub(super) fn load(job: &Job, role: Role, warnings: &mut Vec<FieldError>) -> Result<Draft> {
+    let (mut template, mut written) = (PodTemplateSpec::default(), Vec::new());
+    if let Some((shared, document)) = shared(job, role, warnings)? {
+        template = shared;
+        written.push(document);
+    }
+    template.merge_from(job.role(role).template.clone().unwrap_or_default());
+    written.extend(job.application.spec.pointer(&format!("/{role}/template")).cloned());
+
+    let (metadata, mut spec) = (template.metadata.unwrap_or_default(), template.spec.unwrap_or_default());
+    let main = take_main(job, role, &mut spec.containers)?;
+    let path = format!("spec.{role}.template");
+    let overwritten = [
+        (
+            metadata.name.is_some() || metadata.generate_name.is_some(),
+            "metadata.name",
+            "the pod is named after the application",
+        ),
+        (
+            metadata.namespace.as_deref().is_some_and(|given| given != job.context.namespace),
+            "metadata.namespace",
+            "the pod is in the application's namespace",
+        ),
+        (metadata.owner_references.is_some(), "metadata.ownerReferences", "the pod belongs to the application"),
+        (
+            spec.restart_policy.as_deref().is_some_and(|policy| policy != "Never"),
+            "spec.restartPolicy",
+            "use the application's restartPolicy",
+        ),
+    ];
+    for (_, field, instead) in overwritten.into_iter().filter(|(given, ..)| *given) {
+        warnings.push(FieldError::new(format!("{path}.{field}"), format!("is overwritten; {instead}")));
+    }
+    let resources = main.resources.clone().unwrap_or_default();
+    let sizes = [
+        (&resources.requests, "cpu", "request", "coreRequest"),
+        (&resources.requests, "memory", "request", "memory"),
+        (&resources.limits, "memory", "limit", "memoryLimit"),
+    ];
+    for (_, resource, kind, instead) in sizes
+        .into_iter()
+        .filter(|(given, resource, ..)| given.as_ref().is_some_and(|given| given.contains_key(*resource)))
+    {
+        warnings.push(FieldError::new(
+            &path,
+            format!("Spark overwrites the {resource} {kind} of container {}; use spec.{role}.{instead}", main.name),
+        ));
+    }
+
+    spec.restart_policy = Some("Never".to_owned());
+    // Thousands of Services would otherwise overflow the environment.
+    spec.enable_service_links.get_or_insert(false);
+    let metadata = ObjectMeta {
+        labels: metadata.labels,
+        annotations: metadata.annotations,
+        finalizers: metadata.finalizers,
+        ..Default::default()
+    };
+    Ok(Draft { role, metadata, spec, main, written })
+}
+
+fn shared(job: &Job, role: Role, warnings: &mut Vec<FieldError>) -> Result<Option<(PodTemplateSpec, Value)>> {
+    let key = k8s!("{role}.podTemplateFile");
+    let Some(uri) = job.spec.spark_conf.get(&key) else { return Ok(None) };
+    let path = format!("spec.sparkConf.{key}");
+    let refuse = |message: String| FieldError::new(&path, message);
+    let SharedTemplate { config_map, key } = SharedTemplate::parse(uri).ok_or_else(|| {
+        refuse(format!("the controller reads no files; put the template in a ConfigMap and write configmap://NAME/KEY, or use spec.{role}.template"))
+    })?;
+    let data = job.context.config_maps.get(&config_map);
+    let data = data.ok_or_else(|| {
+        refuse(format!("there is no ConfigMap {config_map} in namespace {}; create it", job.context.namespace))
+    })?;
+    let text = data.get(&key).ok_or_else(|| refuse(format!("ConfigMap {config_map} has no key {key}; add it")))?;
+    let documents = yaml::documents(text.as_bytes()).map_err(|error| refuse(format!("{uri}: {error}")))?;
+    let Ok([Value::Object(mut pod)]) = <[Value; 1]>::try_from(documents) else {
+        return Err(refuse(format!("{uri} must hold exactly one pod")));
+    };
+    pod.retain(|field, _| field != "apiVersion" && field != "kind");
+    let document = Value::Object(pod);
+    let (template, unknown) = field::decode_leniently(&format!("{path}: {uri}"), &document)?;
+    warnings.extend(unknown.into_iter().map(passthrough::warning));
+    Ok(Some((template, document)))
+}
+
+/// As Spark chooses it: by name, or else the first.
+fn take_main(job: &Job, role: Role, containers: &mut Vec<Container>) -> Result<Container> {
+    let key = k8s!("{role}.podTemplateContainerName");
+    let usual = format!("spark-kubernetes-{role}");
+    let position = |name: &str| containers.iter().position(|container| container.name == name);
+    let index = match job.spec.spark_conf.get(&key) {
+        Some(name) if containers.is_empty() => return Ok(Container { name: name.clone(), ..Default::default() }),
+        Some(name) => position(name).ok_or_else(|| {
+            FieldError::new(
+                format!("spec.sparkConf.{key}"),
+                format!("the {role}'s template has no container {name:?}; name one that it has"),
+            )
+        })?,
+        None => position(&usual).or_else(|| position("executor").filter(|_| role == Role::Executor)).unwrap_or(0),
+    };
+    let mut main = if containers.is_empty() { Container::default() } else { containers.remove(index) };
+    if main.name.is_empty() {
+        main.name = usual;
+    }
+    Ok(main)
+}
