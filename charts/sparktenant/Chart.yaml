@@ -1,0 +1,7 @@
+apiVersion: v2
+name: sparktenant
+description: A multi-tenant Spark orchestrator. One SparkTenant gives a team its own Spark operator.
+type: application
+version: 0.1.0
+appVersion: 0.1.0
+kubeVersion: ">=1.33.0-0"

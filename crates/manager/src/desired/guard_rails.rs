@@ -1,0 +1,113 @@
+//! Network isolation and quota.
+
+use super::{OURS, Tenant, strings, wanted};
+use crate::objects::{Key, Kind, Wanted};
+use anyhow::Result;
+use k8s_openapi::{
+    api::{
+        core::v1::{LimitRange, LimitRangeItem, LimitRangeSpec, ResourceQuota, ResourceQuotaSpec},
+        networking::v1::{NetworkPolicy, NetworkPolicyIngressRule, NetworkPolicyPeer, NetworkPolicySpec},
+    },
+    apimachinery::pkg::{api::resource::Quantity, apis::meta::v1::LabelSelector},
+};
+use sparktenant_api::{
+    quantity,
+    tenant::{NamespaceOrigin, QuotaSpec},
+};
+
+/// The resources whose quota refuses a container that leaves them out, with the request and limit that it then gets.
+const CONTAINER_DEFAULTS: [(&str, &str, &str); 2] = [("cpu", "100m", "1"), ("memory", "128Mi", "1Gi")];
+
+impl Tenant<'_> {
+    pub fn guard_rails(&self, origin: NamespaceOrigin) -> Result<Vec<Wanted>> {
+        let mut objects = Vec::new();
+        if self.spec.network.isolated.unwrap_or(origin == NamespaceOrigin::Created) {
+            objects.push(wanted(self.network_policy())?);
+        }
+        // Before the quota, or pods would be refused in between.
+        if let Some(defaults) = container_defaults(&self.spec.quota) {
+            objects.push(wanted(LimitRange {
+                metadata: self.in_namespace(OURS),
+                spec: Some(LimitRangeSpec { limits: vec![defaults] }),
+            })?);
+        }
+        if !self.spec.quota.hard.is_empty() {
+            let spec = ResourceQuotaSpec { hard: Some(self.spec.quota.hard.clone()), ..Default::default() };
+            objects.push(wanted(ResourceQuota { metadata: self.in_namespace(OURS), spec: Some(spec), status: None })?);
+        }
+        Ok(objects)
+    }
+
+    pub fn quota_key(&self) -> Key {
+        Key::new(Kind::ResourceQuota, Some(self.namespace), OURS)
+    }
+
+    fn network_policy(&self) -> NetworkPolicy {
+        let neighbours = NetworkPolicyPeer { pod_selector: Some(LabelSelector::default()), ..Default::default() };
+        let from = [neighbours].into_iter().chain(self.spec.network.allow_from.iter().cloned()).collect();
+        let spec = NetworkPolicySpec {
+            policy_types: Some(strings(&["Ingress"])),
+            ingress: Some(vec![NetworkPolicyIngressRule { from: Some(from), ports: None }]),
+            ..Default::default()
+        };
+        NetworkPolicy { metadata: self.in_namespace(OURS), spec: Some(spec) }
+    }
+}
+
+fn container_defaults(quota: &QuotaSpec) -> Option<LimitRangeItem> {
+    let (mut requests, mut limits) =
+        (quota.container_defaults.requests.clone(), quota.container_defaults.limits.clone());
+    let amount = |quantity: &Quantity| quantity::nanos(&quantity.0);
+    for (resource, request, limit) in CONTAINER_DEFAULTS {
+        let counts = |prefix| quota.hard.contains_key(&format!("{prefix}{resource}"));
+        let [request, limit] = [request, limit].map(|text| Quantity(text.to_owned()));
+        // A built-in default gives way, so that the request never exceeds the limit.
+        if counts("limits.") && !limits.contains_key(resource) {
+            limits.insert(
+                resource.to_owned(),
+                requests.get(resource).filter(|given| amount(given) > amount(&limit)).cloned().unwrap_or(limit),
+            );
+        }
+        if ["", "requests.", "limits."].into_iter().any(counts) && !requests.contains_key(resource) {
+            let request =
+                limits.get(resource).filter(|given| amount(given) < amount(&request)).cloned().unwrap_or(request);
+            requests.insert(resource.to_owned(), request);
+        }
+    }
+    (!requests.is_empty() || !limits.is_empty()).then(|| LimitRangeItem {
+        type_: "Container".to_owned(),
+        default_request: Some(requests),
+        default: Some(limits),
+        ..Default::default()
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use serde_json::{Value, json};
+
+    fn defaults(quota: Value) -> Value {
+        json!(
+            container_defaults(&serde_json::from_value(quota).unwrap())
+                .map(|item| [item.default_request, item.default])
+        )
+    }
+
+    #[test]
+    fn only_what_the_quota_counts_is_defaulted() {
+        assert_eq!(defaults(json!({"hard": {"pods": "5"}})), json!(null));
+        assert_eq!(defaults(json!({"hard": {"requests.cpu": "5"}})), json!([{"cpu": "100m"}, {}]));
+        assert_eq!(
+            defaults(json!({"hard": {"limits.memory": "5Gi"}})),
+            json!([{"memory": "128Mi"}, {"memory": "1Gi"}])
+        );
+    }
+
+    #[test]
+    fn built_in_defaults_give_way_to_the_tenants() {
+        let with = |given| defaults(json!({"hard": {"limits.cpu": "9"}, "containerDefaults": given}));
+        assert_eq!(with(json!({"requests": {"cpu": "2"}})), json!([{"cpu": "2"}, {"cpu": "2"}]));
+        assert_eq!(with(json!({"limits": {"cpu": "50m"}})), json!([{"cpu": "50m"}, {"cpu": "50m"}]));
+    }
+}

@@ -1,0 +1,100 @@
+//! A tenant's own webhook configurations, which match its namespace and nothing else.
+
+use super::{Tenant, string_map, strings, wanted};
+use crate::objects::{Key, Kind, Wanted};
+use anyhow::Result;
+use k8s_openapi::{
+    ByteString,
+    api::admissionregistration::v1::{
+        MatchCondition, MutatingWebhook, MutatingWebhookConfiguration, RuleWithOperations, ServiceReference,
+        ValidatingWebhook, ValidatingWebhookConfiguration, WebhookClientConfig,
+    },
+    apimachinery::pkg::apis::meta::v1::{LabelSelector, LabelSelectorRequirement},
+};
+use sparktenant_api::{labels, settings, tenant::FailurePolicy};
+
+impl Tenant<'_> {
+    pub fn webhooks(&self, ca_bundle: &str) -> Result<Vec<Wanted>> {
+        let mut mutating = vec![self.application_hook("mutate", settings::MUTATE_PATH, ca_bundle)];
+        if self.spec.webhooks.executor_memory_limit {
+            mutating.push(self.memory_limit_hook(ca_bundle));
+        }
+        // A validating hook has the same fields, less one that we leave unset.
+        let validating = self.application_hook("validate", settings::VALIDATE_PATH, ca_bundle);
+        let validating: ValidatingWebhook = serde_json::from_value(serde_json::to_value(validating)?)?;
+
+        let mut metadata = self.in_cluster();
+        // Otherwise AKS keeps adding to the namespace selector what we keep taking off.
+        metadata.annotations = Some(string_map([("admissions.enforcer/disabled", "true")]));
+        Ok(vec![
+            wanted(MutatingWebhookConfiguration { metadata: metadata.clone(), webhooks: Some(mutating) })?,
+            wanted(ValidatingWebhookConfiguration { metadata, webhooks: Some(vec![validating]) })?,
+        ])
+    }
+
+    pub fn webhook_keys(&self) -> [Key; 2] {
+        [Kind::MutatingWebhookConfiguration, Kind::ValidatingWebhookConfiguration]
+            .map(|kind| Key::new(kind, None, &super::cluster_name(self.name)))
+    }
+
+    fn application_hook(&self, name: &str, path: &str, ca_bundle: &str) -> MutatingWebhook {
+        // Edits of metadata skip the hook, so a dead controller cannot stop a finalizer from being removed.
+        let spec_changed = MatchCondition {
+            name: "spec-changed".to_owned(),
+            expression: "oldObject == null || !has(object.spec) || object.spec != oldObject.spec".to_owned(),
+        };
+        MutatingWebhook {
+            rules: Some(vec![rule("sparkoperator.k8s.io", "v1beta2", "sparkapplications", &["CREATE", "UPDATE"])]),
+            match_conditions: Some(vec![spec_changed]),
+            ..self.hook(name, path, self.spec.webhooks.failure_policy, ca_bundle)
+        }
+    }
+
+    /// Fails closed, since an executor without its limit would be killed long after anyone is watching.
+    fn memory_limit_hook(&self, ca_bundle: &str) -> MutatingWebhook {
+        let asks = LabelSelectorRequirement {
+            key: labels::MEMORY_LIMIT.to_owned(),
+            operator: "Exists".to_owned(),
+            values: None,
+        };
+        MutatingWebhook {
+            rules: Some(vec![rule("", "v1", "pods", &["CREATE"])]),
+            object_selector: Some(LabelSelector { match_expressions: Some(vec![asks]), match_labels: None }),
+            ..self.hook("executor-memory-limit", settings::MEMORY_LIMIT_PATH, FailurePolicy::Fail, ca_bundle)
+        }
+    }
+
+    fn hook(&self, name: &str, path: &str, failure_policy: FailurePolicy, ca_bundle: &str) -> MutatingWebhook {
+        let service = ServiceReference {
+            namespace: self.installation.namespace.clone(),
+            name: self.controller_name(),
+            path: Some(path.to_owned()),
+            port: Some(443),
+        };
+        let namespace = string_map([(labels::NAMESPACE_NAME, self.namespace)]);
+        MutatingWebhook {
+            name: format!("{name}.{}.sparktenant.dev", self.name),
+            client_config: WebhookClientConfig {
+                service: Some(service),
+                ca_bundle: Some(ByteString(ca_bundle.into())),
+                url: None,
+            },
+            namespace_selector: Some(LabelSelector { match_labels: Some(namespace), match_expressions: None }),
+            failure_policy: Some(failure_policy.to_string()),
+            timeout_seconds: Some(5),
+            side_effects: "None".to_owned(),
+            admission_review_versions: strings(&["v1"]),
+            ..Default::default()
+        }
+    }
+}
+
+fn rule(group: &str, version: &str, resource: &str, operations: &[&str]) -> RuleWithOperations {
+    RuleWithOperations {
+        api_groups: Some(strings(&[group])),
+        api_versions: Some(strings(&[version])),
+        resources: Some(strings(&[resource])),
+        operations: Some(strings(operations)),
+        scope: Some("Namespaced".to_owned()),
+    }
+}

@@ -1,0 +1,26 @@
+//! Whether a tenant's controller is serving, and if not, why.
+
+use crate::status::Part;
+use k8s_openapi::api::{apps::v1::Deployment, core::v1::Pod};
+use sparktenant_api::pods;
+
+pub fn of_controller(deployment: &Deployment, pods: &[Pod]) -> Part {
+    let status = deployment.status.clone().unwrap_or_default();
+    let current = status.observed_generation >= deployment.metadata.generation;
+    let available = status.available_replicas.unwrap_or(0);
+    // While an old pod is left, the available ones say nothing of the new version.
+    if current && available > 0 && status.updated_replicas == status.replicas {
+        let wanted = deployment.spec.as_ref().and_then(|spec| spec.replicas).unwrap_or(1);
+        return Part::ready("Available", format!("{available} of {wanted} replicas are available"));
+    }
+    let condition =
+        |kind: &str| status.conditions.iter().flatten().find(|condition| current && condition.type_ == kind);
+    let refused = condition("ReplicaFailure")
+        .map(|failure| ("PodRefused".to_owned(), failure.message.clone().unwrap_or_default()));
+    let obstacle = pods.iter().filter(|pod| pod.metadata.deletion_timestamp.is_none()).find_map(pods::obstacle);
+    let (reason, message) =
+        obstacle.or(refused).unwrap_or_else(|| ("Starting".to_owned(), "waiting for it to become ready".to_owned()));
+    let message = format!("the controller's pod: {message}");
+    let overdue = condition("Progressing").is_some_and(|progress| progress.status == "False");
+    if overdue { Part::stalled(&reason, message) } else { Part::progressing(&reason, message) }
+}

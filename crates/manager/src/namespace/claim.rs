@@ -1,0 +1,152 @@
+//! What a tenant changes on its namespace, and how that is undone.
+//!
+//! An annotation records each key that we set and the value that it displaced. Server-side apply would forget that
+//! value, and its own record does not survive a restore from backup.
+
+use kube::api::ObjectMeta;
+use serde::{Deserialize, Serialize};
+use sparktenant_api::{
+    StringMap, labels,
+    tenant::{NamespaceOrigin, PodSecurity, SparkTenantSpec},
+};
+use std::collections::BTreeMap;
+
+type Displaced = BTreeMap<String, Option<String>>;
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+struct Claim {
+    tenant: String,
+    labels: Displaced,
+    annotations: Displaced,
+}
+
+fn annotation<'a>(namespace: &'a ObjectMeta, key: &str) -> Option<&'a str> {
+    namespace.annotations.as_ref()?.get(key).map(String::as_str)
+}
+
+fn recorded(namespace: &ObjectMeta) -> Option<Claim> {
+    serde_json::from_str(annotation(namespace, labels::CLAIM)?).ok()
+}
+
+/// The tenant that made a claim on the namespace.
+pub fn claimant(namespace: &ObjectMeta) -> Option<String> {
+    recorded(namespace).map(|claim| claim.tenant)
+}
+
+/// The tenant that the namespace belongs to: by its claim, or by a label that someone set to reserve it.
+pub fn holder(namespace: &ObjectMeta) -> Option<String> {
+    claimant(namespace).or_else(|| namespace.labels.as_ref()?.get(labels::TENANT).cloned())
+}
+
+pub fn origin(namespace: &ObjectMeta, tenant: &str) -> NamespaceOrigin {
+    if annotation(namespace, labels::CREATED_FOR) == Some(tenant) {
+        NamespaceOrigin::Created
+    } else {
+        NamespaceOrigin::Adopted
+    }
+}
+
+/// A namespace of our own making, before it is claimed.
+pub fn created(name: &str, tenant: &str) -> ObjectMeta {
+    let annotations = StringMap::from([(labels::CREATED_FOR.to_owned(), tenant.to_owned())]);
+    ObjectMeta { name: Some(name.to_owned()), annotations: Some(annotations), ..Default::default() }
+}
+
+/// The namespace as `tenant` wants it.
+pub fn claimed(namespace: &ObjectMeta, tenant: &str, spec: &SparkTenantSpec) -> ObjectMeta {
+    let by_default = (origin(namespace, tenant) == NamespaceOrigin::Created).then_some(PodSecurity::Baseline);
+    let mut wanted = spec.namespace.labels.clone();
+    wanted.insert(labels::TENANT.to_owned(), tenant.to_owned());
+    wanted.extend(spec.pod_security.or(by_default).map(|level| (labels::POD_SECURITY.to_owned(), level.to_string())));
+
+    let mut namespace = undone(namespace);
+    let annotations = namespace.annotations.get_or_insert_default();
+    let claim = Claim {
+        tenant: tenant.to_owned(),
+        labels: overlay(namespace.labels.get_or_insert_default(), wanted),
+        annotations: overlay(annotations, spec.namespace.annotations.clone()),
+    };
+    annotations.insert(labels::CLAIM.to_owned(), serde_json::json!(claim).to_string());
+    namespace
+}
+
+/// The namespace without its tenant. One that we created keeps its Pod Security level, since pods may outlive us there.
+pub fn released(namespace: &ObjectMeta) -> ObjectMeta {
+    let mut released = undone(namespace);
+    let labels = released.labels.get_or_insert_default();
+    labels.remove(labels::TENANT);
+    if holder(namespace).is_some_and(|tenant| origin(namespace, &tenant) == NamespaceOrigin::Created) {
+        labels.extend(
+            namespace
+                .labels
+                .iter()
+                .flatten()
+                .filter(|(key, _)| *key == labels::POD_SECURITY)
+                .map(|(key, level)| (key.clone(), level.clone())),
+        );
+    }
+    released
+}
+
+fn undone(namespace: &ObjectMeta) -> ObjectMeta {
+    let claim = recorded(namespace).unwrap_or_default();
+    let mut namespace = namespace.clone();
+    restore(namespace.labels.get_or_insert_default(), claim.labels);
+    let annotations = namespace.annotations.get_or_insert_default();
+    restore(annotations, claim.annotations);
+    annotations.remove(labels::CLAIM);
+    namespace
+}
+
+fn overlay(map: &mut StringMap, wanted: StringMap) -> Displaced {
+    wanted.into_iter().map(|(key, value)| (key.clone(), map.insert(key, value))).collect()
+}
+
+fn restore(map: &mut StringMap, displaced: Displaced) {
+    for (key, value) in displaced {
+        match value {
+            Some(value) => map.insert(key, value),
+            None => map.remove(&key),
+        };
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use serde_json::{Value, from_value, json};
+
+    fn spec(spec: Value) -> SparkTenantSpec {
+        from_value(spec).unwrap()
+    }
+
+    #[test]
+    fn an_adopted_namespace_ends_as_it_began() {
+        let before: ObjectMeta = from_value(
+            json!({"labels": {labels::POD_SECURITY: "privileged", "team": "old"}, "annotations": {"note": "theirs"}}),
+        )
+        .unwrap();
+        let strict = spec(
+            json!({"podSecurity": "restricted", "namespace": {"labels": {"team": "new"}, "annotations": {"a": "b"}}}),
+        );
+        let held = claimed(&before, "t", &strict);
+        assert_eq!(json!(held.labels), json!({labels::POD_SECURITY: "restricted", "team": "new", labels::TENANT: "t"}));
+        assert_eq!(claimed(&held, "t", &strict), held);
+
+        let relaxed = claimed(&held, "t", &spec(json!({})));
+        assert_eq!(
+            json!(relaxed.labels),
+            json!({labels::POD_SECURITY: "privileged", "team": "old", labels::TENANT: "t"})
+        );
+        assert_eq!([released(&held), released(&relaxed)], [before.clone(), before]);
+    }
+
+    #[test]
+    fn a_created_namespace_stays_guarded_and_is_ours_again_for_the_same_tenant_only() {
+        let left = released(&claimed(&created("ns", "t"), "t", &spec(json!({}))));
+        assert_eq!(json!(left.labels), json!({labels::POD_SECURITY: "baseline"}));
+        assert_eq!(holder(&left), None);
+        assert_eq!((origin(&left, "t"), origin(&left, "other")), (NamespaceOrigin::Created, NamespaceOrigin::Adopted));
+    }
+}

@@ -1,0 +1,151 @@
+//! The objects made for tenants, whatever their kind: naming, caching, comparing and writing them.
+
+pub mod cache;
+mod drift;
+pub mod writer;
+
+use k8s_openapi::api::{
+    admissionregistration::v1::{MutatingWebhookConfiguration, ValidatingWebhookConfiguration},
+    apps::v1::Deployment,
+    coordination::v1::Lease,
+    core::v1::{ConfigMap, LimitRange, Pod, ResourceQuota, Secret, Service, ServiceAccount},
+    networking::v1::NetworkPolicy,
+    rbac::v1::{ClusterRole, ClusterRoleBinding, Role, RoleBinding},
+};
+use kube::{
+    Api, Client, ResourceExt,
+    api::{ApiResource, DynamicObject},
+};
+use serde::de::DeserializeOwned;
+use sparktenant_api::labels;
+use std::fmt;
+
+/// In the order of removal: webhooks before what serves them, and the anchor, a ClusterRole, last.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, strum::Display, strum::EnumString, strum::EnumIter,
+)]
+pub enum Kind {
+    ValidatingWebhookConfiguration,
+    MutatingWebhookConfiguration,
+    Deployment,
+    /// A controller's pod. We only read these.
+    Pod,
+    Service,
+    Secret,
+    ConfigMap,
+    Lease,
+    RoleBinding,
+    Role,
+    ServiceAccount,
+    NetworkPolicy,
+    ResourceQuota,
+    LimitRange,
+    ClusterRoleBinding,
+    ClusterRole,
+}
+
+impl Kind {
+    fn resource(self) -> ApiResource {
+        match self {
+            Self::ValidatingWebhookConfiguration => ApiResource::erase::<ValidatingWebhookConfiguration>(&()),
+            Self::MutatingWebhookConfiguration => ApiResource::erase::<MutatingWebhookConfiguration>(&()),
+            Self::Deployment => ApiResource::erase::<Deployment>(&()),
+            Self::Pod => ApiResource::erase::<Pod>(&()),
+            Self::Service => ApiResource::erase::<Service>(&()),
+            Self::Secret => ApiResource::erase::<Secret>(&()),
+            Self::ConfigMap => ApiResource::erase::<ConfigMap>(&()),
+            Self::Lease => ApiResource::erase::<Lease>(&()),
+            Self::RoleBinding => ApiResource::erase::<RoleBinding>(&()),
+            Self::Role => ApiResource::erase::<Role>(&()),
+            Self::ServiceAccount => ApiResource::erase::<ServiceAccount>(&()),
+            Self::NetworkPolicy => ApiResource::erase::<NetworkPolicy>(&()),
+            Self::ResourceQuota => ApiResource::erase::<ResourceQuota>(&()),
+            Self::LimitRange => ApiResource::erase::<LimitRange>(&()),
+            Self::ClusterRoleBinding => ApiResource::erase::<ClusterRoleBinding>(&()),
+            Self::ClusterRole => ApiResource::erase::<ClusterRole>(&()),
+        }
+    }
+
+    /// The manager has no rights on these kinds outside the system namespace.
+    fn is_system_only(self) -> bool {
+        matches!(
+            self,
+            Self::Deployment | Self::Pod | Self::Service | Self::Secret | Self::ConfigMap | Self::Lease | Self::Role
+        )
+    }
+
+    fn api(self, client: &Client, namespace: Option<&str>) -> Api<DynamicObject> {
+        match namespace {
+            Some(namespace) => Api::namespaced_with(client.clone(), namespace, &self.resource()),
+            None => Api::all_with(client.clone(), &self.resource()),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Key {
+    pub kind: Kind,
+    pub namespace: Option<String>,
+    pub name: String,
+}
+
+impl Key {
+    pub fn new(kind: Kind, namespace: Option<&str>, name: &str) -> Self {
+        Self { kind, namespace: namespace.map(str::to_owned), name: name.to_owned() }
+    }
+}
+
+impl fmt::Display for Key {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match &self.namespace {
+            Some(namespace) => write!(out, "{} {namespace}/{}", self.kind, self.name),
+            None => write!(out, "{} {}", self.kind, self.name),
+        }
+    }
+}
+
+/// An object as it should be, without its owner references.
+#[derive(Clone, Debug)]
+pub struct Wanted {
+    pub key: Key,
+    pub body: serde_json::Value,
+}
+
+/// An object as the API server has it, less its managedFields.
+#[derive(Debug)]
+pub struct Live {
+    pub key: Key,
+    pub object: DynamicObject,
+    /// Someone else has set a field that is ours to decide.
+    tampered: bool,
+}
+
+impl Live {
+    fn new(kind: Kind, mut object: DynamicObject) -> Self {
+        let tampered = drift::reclaimed(kind, &object.metadata.managed_fields.take().unwrap_or_default()).is_some();
+        let resource = kind.resource();
+        // The items of a list come without these.
+        object.types = Some(kube::core::TypeMeta { api_version: resource.api_version, kind: resource.kind });
+        Self { key: Key::new(kind, object.metadata.namespace.as_deref(), &object.name_any()), object, tampered }
+    }
+
+    /// The tenant that we made it for. The label alone does not say so: a team may put it on objects of its own.
+    pub fn tenant(&self) -> Option<&str> {
+        if self.key.kind == Kind::Pod {
+            return self.object.labels().get(labels::TENANT).map(String::as_str);
+        }
+        let applied =
+            self.object.annotations().get(labels::APPLIED).and_then(|applied| Some(applied.split_once('/')?.0));
+        let owner = || {
+            self.object
+                .owner_references()
+                .iter()
+                .find(|owner| owner.kind == "SparkTenant" && owner.controller == Some(true))
+        };
+        applied.or_else(|| Some(&owner()?.name))
+    }
+
+    pub fn typed<K: DeserializeOwned>(&self) -> Option<K> {
+        serde_json::from_value(serde_json::to_value(&self.object).ok()?).ok()
+    }
+}

@@ -1,0 +1,85 @@
+//! The manager's flags, and the installation that they describe.
+
+use crate::certificate::Timing;
+use anyhow::{Result, ensure};
+use sparktenant_api::{field, tenant::ControllerSpec};
+use sparktenant_runtime::process::{self, duration};
+use std::{num::NonZeroUsize, time::Duration};
+
+#[derive(Debug, clap::Args)]
+pub struct Options {
+    #[command(flatten)]
+    pub process: process::Options,
+    #[command(flatten)]
+    pub(crate) fleet: FleetOptions,
+}
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct FleetOptions {
+    /// The manager's own account, which it binds in each tenant's namespace
+    #[arg(long, env = "SPARKTENANT_SERVICE_ACCOUNT", default_value = "sparktenant-manager")]
+    service_account: String,
+    /// The image of controllers whose tenant pins none
+    #[arg(long, env = "SPARKTENANT_CONTROLLER_IMAGE")]
+    pub controller_image: String,
+    /// JSON in the form of a tenant's spec.controller, for the pod settings that tenants and classes leave out
+    #[arg(long, env = "SPARKTENANT_CONTROLLER_DEFAULTS", default_value = "{}", value_parser = controller_defaults)]
+    controller_defaults: ControllerSpec,
+    /// The --lease-duration of controllers
+    #[arg(long, env = "SPARKTENANT_CONTROLLER_LEASE_DURATION", default_value = "60s", value_parser = duration)]
+    controller_lease_duration: Duration,
+    /// How many tenants move to a new controller image at a time
+    #[arg(long, env = "SPARKTENANT_ROLLOUT_BATCH_SIZE", default_value = "3")]
+    pub rollout_batch_size: NonZeroUsize,
+    /// How long a webhook certificate is valid; renewal starts when a third is left
+    #[arg(long, env = "SPARKTENANT_CERTIFICATE_LIFETIME", default_value = "2160h", value_parser = duration)]
+    certificate_lifetime: Duration,
+    /// How long a new CA is trusted before its certificate is served
+    #[arg(long, env = "SPARKTENANT_CERTIFICATE_OVERLAP", default_value = "10m", value_parser = duration)]
+    certificate_overlap: Duration,
+    /// How old the objects of a missing tenant must be before they are swept
+    #[arg(long, env = "SPARKTENANT_ORPHAN_GRACE", default_value = "10m", value_parser = duration)]
+    orphan_grace: Duration,
+}
+
+fn controller_defaults(json: &str) -> Result<ControllerSpec> {
+    let defaults: ControllerSpec = field::decode("controller", &serde_json::from_str(json)?)?;
+    let unset = ControllerSpec::default();
+    ensure!(
+        (defaults.enabled, defaults.replicas, &defaults.image) == (unset.enabled, unset.replicas, &unset.image),
+        "set enabled and replicas in a SparkTenantClass, and the image with --controller-image"
+    );
+    Ok(defaults)
+}
+
+/// What holds for every tenant.
+pub(crate) struct Installation {
+    pub namespace: String,
+    pub service_account: String,
+    pub controller: ControllerSpec,
+    pub controller_lease_duration: Duration,
+    pub certificates: Timing,
+    pub orphan_grace: Duration,
+}
+
+impl FleetOptions {
+    pub fn installation(&self, namespace: &str) -> Result<Installation> {
+        ensure!(
+            self.certificate_overlap * 6 <= self.certificate_lifetime
+                && self.certificate_lifetime >= Duration::from_secs(10),
+            "--certificate-lifetime must be at least 10s and six times --certificate-overlap, or renewal would end after expiry"
+        );
+        ensure!(
+            self.controller_lease_duration >= Duration::from_secs(3),
+            "--controller-lease-duration must be at least 3s"
+        );
+        Ok(Installation {
+            namespace: namespace.to_owned(),
+            service_account: self.service_account.clone(),
+            controller: self.controller_defaults.clone(),
+            controller_lease_duration: self.controller_lease_duration,
+            certificates: Timing { lifetime: self.certificate_lifetime, overlap: self.certificate_overlap },
+            orphan_grace: self.orphan_grace,
+        })
+    }
+}
