@@ -1,0 +1,221 @@
+//! The reconciler of SparkApplications: observe, let `lifecycle` decide, act, and write the status once.
+
+mod adoption;
+mod pods;
+mod submit;
+
+use crate::tenant::Tenant;
+use futures::{StreamExt, stream};
+use k8s_openapi::{
+    api::{core::v1::Pod, policy::v1::PodDisruptionBudget},
+    jiff::Timestamp,
+};
+use kube::{
+    Resource, ResourceExt,
+    api::{DeleteParams, Patch, PatchParams, Preconditions},
+    runtime::reflector::{ObjectRef, Store},
+};
+use parking_lot::Mutex;
+use serde_json::json;
+use sparktenant_api::{
+    application::{SparkApplicationStatus, State, StoredApplication},
+    labels,
+};
+use sparktenant_runtime::{
+    reconcile::{self, Reconciler, Result},
+    status,
+    telemetry::Telemetry,
+    watch,
+};
+use sparktenant_spark::lifecycle::{self, Action, PodView, Step, World};
+use std::{
+    collections::HashMap,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+const CONCURRENCY: u16 = 16;
+/// Changes to executors alone are gathered for this long, so that a large job does not write its status for each.
+const EXECUTOR_BATCH: Duration = Duration::from_secs(1);
+const HOUSEKEEPING: Duration = Duration::from_secs(60);
+
+struct Applications {
+    tenant: Arc<Tenant>,
+    store: Store<StoredApplication>,
+    pods: Arc<pods::Cache>,
+    adopted: adoption::Baselines,
+    submitter: submit::Submitter,
+    /// By UID: the resourceVersion that our last write of status replaced, and when.
+    written: Mutex<HashMap<String, (Option<String>, Instant)>>,
+}
+
+/// The cache of applications, and the work that fills it and reconciles them.
+pub fn reconciler(
+    tenant: Arc<Tenant>,
+    telemetry: Arc<Telemetry>,
+) -> (Store<StoredApplication>, impl Future<Output = ()>) {
+    let (store, changes) = watch::cached(tenant.api(), Default::default(), |application: &mut StoredApplication| {
+        application.annotations_mut().remove("kubectl.kubernetes.io/last-applied-configuration");
+    });
+    let this = Arc::new(Applications {
+        store: store.clone(),
+        pods: Arc::default(),
+        adopted: Default::default(),
+        submitter: submit::Submitter::new(tenant.clone()),
+        written: Mutex::default(),
+        tenant,
+    });
+    let work = async move {
+        let (namespace, store) = (this.tenant.namespace.clone(), this.store.clone());
+        let mut triggers = stream::select_all([
+            watch::objects(changes, store.clone(), |application| Some(application.name_any()), Some(namespace.clone()))
+                .boxed(),
+            this.pods.watch(this.tenant.api()).map(move |name| ObjectRef::new(&name).within(&namespace)).boxed(),
+            this.tenant.setting_changes().flat_map(move |()| stream::iter(watch::everything(&store))).boxed(),
+        ]);
+        watch::drive_until(&mut triggers, futures::future::join(this.store.wait_until_ready(), this.pods.complete()))
+            .await;
+        let triggers = stream::iter(watch::everything(&this.store)).chain(triggers);
+        tokio::select! {
+            () = reconcile::run(this.clone(), this.store.clone(), triggers, CONCURRENCY, telemetry) => {}
+            () = this.keep_house() => {}
+        }
+    };
+    (store, work)
+}
+
+impl Reconciler for Applications {
+    type Object = StoredApplication;
+
+    async fn reconcile(&self, application: &StoredApplication) -> Result<Option<Duration>> {
+        let last_write = self.written.lock().get(&application.uid().unwrap_or_default()).cloned();
+        if last_write.as_ref().is_some_and(|(replaced, _)| *replaced == application.metadata.resource_version) {
+            // Our own write has yet to reach the cache, and will bring us back when it does.
+            return Ok(None);
+        }
+        let Some(edited) = self.adopted.is_edited(&self.tenant, application).await? else { return Ok(None) };
+        let (pods, settings) = (self.observe_pods(application).await?, self.tenant.settings());
+        let mut step =
+            lifecycle::decide(World { application, pods: &pods, settings: &settings, edited, now: Timestamp::now() });
+
+        let mut failure = None;
+        for action in std::mem::take(&mut step.actions) {
+            failure = failure.or(self.act(application, action, &mut step).await.err());
+        }
+        let mut again = step.wake.map(|time| Timestamp::now().duration_until(time).try_into().unwrap_or_default());
+        match difference(&application.status, &step.status) {
+            Difference::None => {}
+            Difference::Executors if last_write.is_some_and(|(_, at)| at.elapsed() < EXECUTOR_BATCH) => {
+                again = Some(EXECUTOR_BATCH)
+            }
+            Difference::Executors | Difference::More => self.record(application, &step).await?,
+        }
+        failure.map_or(Ok(again), Err)
+    }
+}
+
+enum Difference {
+    None,
+    Executors,
+    More,
+}
+
+fn difference(stored: &SparkApplicationStatus, next: &SparkApplicationStatus) -> Difference {
+    let mut rest = next.clone();
+    // Kubeflow's CRD drops conditions, and writing them again would not help.
+    if stored.conditions.is_empty() && stored.state() != State::New {
+        rest.conditions.clear();
+    }
+    if rest == *stored {
+        return Difference::None;
+    }
+    rest.executor_state.clone_from(&stored.executor_state);
+    if rest == *stored { Difference::Executors } else { Difference::More }
+}
+
+impl Applications {
+    /// A driver that the cache lacks would fail its job, so the API server confirms that it is gone.
+    async fn observe_pods(&self, application: &StoredApplication) -> Result<Vec<PodView>> {
+        let (status, mut pods) = (&application.status, self.pods.of(&application.name_any()));
+        let driver = status.driver_info.pod_name.as_ref().filter(|_| status.has_live_driver());
+        let is_cached = |name: &String| {
+            pods.iter().any(|pod| pod.name == *name && Some(&pod.submission_id) == status.submission_id.as_ref())
+        };
+        if let Some(name) = driver.filter(|name| !is_cached(name)) {
+            pods.extend(self.tenant.api::<Pod>().get_opt(name).await?.as_ref().map(PodView::from));
+        }
+        Ok(pods)
+    }
+
+    async fn act(&self, application: &StoredApplication, action: Action<'_>, step: &mut Step<'_>) -> Result<()> {
+        let pods = self.tenant.api::<Pod>();
+        let only = |pod: &PodView| {
+            DeleteParams::background()
+                .preconditions(Preconditions { uid: Some(pod.uid.clone()), resource_version: None })
+        };
+        match action {
+            Action::Submit => return self.submitter.submit(application, step).await,
+            Action::DeletePod(pod) => drop(pods.delete_opt(&pod.name, &only(pod)).await?),
+            Action::ForceDeletePod(pod) => drop(pods.delete_opt(&pod.name, &only(pod).grace_period(0)).await?),
+            Action::StopPod(pod) => {
+                let overdue = json!({"metadata": {"uid": pod.uid}, "spec": {"activeDeadlineSeconds": 1}});
+                pods.patch_metadata(&pod.name, &PatchParams::default(), &Patch::Merge(overdue)).await?;
+            }
+            Action::DeleteApplication => {
+                let seen = Preconditions { uid: application.uid(), resource_version: application.resource_version() };
+                let applications = self.tenant.api::<StoredApplication>();
+                applications
+                    .delete_opt(&application.name_any(), &DeleteParams::background().preconditions(seen))
+                    .await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn record(&self, application: &StoredApplication, step: &Step<'_>) -> Result<()> {
+        if application.status.has_live_driver() && !step.status.has_live_driver() {
+            self.drop_budget(application).await?;
+        }
+        let stored = match status::write(&self.tenant.api(), application, &step.status).await {
+            Err(error) if error.code() == Some(404) => return Ok(()),
+            outcome => outcome?,
+        };
+        if stored.metadata.resource_version != application.metadata.resource_version {
+            self.written
+                .lock()
+                .insert(application.uid().unwrap_or_default(), (application.resource_version(), Instant::now()));
+        }
+        for notice in &step.notices {
+            self.tenant.events.publish(application.object_ref(&()), notice).await;
+        }
+        Ok(())
+    }
+
+    async fn drop_budget(&self, application: &StoredApplication) -> Result<()> {
+        let wanted = application.spec_field("driverPodDisruptionBudget").unwrap_or(false);
+        let Some(name) = application.status.driver_info.pod_name.as_ref().filter(|_| wanted) else { return Ok(()) };
+        let budgets = self.tenant.api::<PodDisruptionBudget>();
+        let budget = budgets.get_metadata_opt(name).await?;
+        if budget.is_some_and(|budget| budget.labels().get(labels::APP_NAME) == application.metadata.name.as_ref()) {
+            budgets.delete_opt(name, &DeleteParams::default()).await?;
+        }
+        Ok(())
+    }
+
+    /// Forgets what is no longer needed, so that memory follows the number of stored applications.
+    async fn keep_house(&self) {
+        loop {
+            tokio::time::sleep(HOUSEKEEPING).await;
+            let find = |name: &str| self.store.get(&ObjectRef::new(name).within(&self.tenant.namespace));
+            self.written.lock().retain(|_, (_, at)| at.elapsed() < 10 * HOUSEKEEPING);
+            self.adopted.retain(|name| find(name).is_some());
+            self.submitter.forget_trials();
+            self.pods.forget_deleted(|name, pod| {
+                find(name).is_some_and(|application| {
+                    application.status.has_live_driver()
+                        && application.status.submission_id.as_ref() == Some(&pod.submission_id)
+                })
+            });
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! The pods of the tenant's applications, by application.
+
+use futures::{Stream, StreamExt, stream};
+use k8s_openapi::api::core::v1::Pod;
+use kube::{
+    Api, ResourceExt,
+    runtime::watcher::{Config, Event},
+};
+use parking_lot::Mutex;
+use sparktenant_api::{application::Role, labels};
+use sparktenant_runtime::watch;
+use sparktenant_spark::lifecycle::PodView;
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
+use tokio::sync::SetOnce;
+
+#[derive(Default)]
+pub struct Cache {
+    index: Mutex<Index>,
+    listed: SetOnce<()>,
+}
+
+#[derive(Default)]
+struct Index {
+    /// By the application's name, then the pod's UID.
+    pods: HashMap<String, HashMap<String, PodView>>,
+    /// The UIDs that the list in progress has shown.
+    relisted: HashSet<String>,
+}
+
+impl Cache {
+    /// Feeds the cache, and yields the name of each application whose pods have changed.
+    pub fn watch(self: &Arc<Self>, pods: Api<Pod>) -> impl Stream<Item = String> + use<> {
+        let cache = self.clone();
+        watch::events(pods, Config::default().labels(labels::APP_NAME)).flat_map(move |event| {
+            let listed = matches!(event, Event::InitDone);
+            let changed = cache.index.lock().take(event);
+            if listed {
+                // Fails from the second list on, when there is nothing new to tell.
+                let _ = cache.listed.set(());
+            }
+            stream::iter(changed)
+        })
+    }
+
+    pub async fn complete(&self) {
+        self.listed.wait().await;
+    }
+
+    pub fn of(&self, application: &str) -> Vec<PodView> {
+        self.index.lock().pods.get(application).map(|pods| pods.values().cloned().collect()).unwrap_or_default()
+    }
+
+    pub fn forget_deleted(&self, is_needed: impl Fn(&str, &PodView) -> bool) {
+        self.index.lock().pods.retain(|application, pods| {
+            pods.retain(|_, pod| !pod.deleted || is_needed(application, pod));
+            !pods.is_empty()
+        });
+    }
+}
+
+impl Index {
+    fn take(&mut self, event: Event<Pod>) -> Vec<String> {
+        match event {
+            Event::Init => {
+                self.relisted.clear();
+                Vec::new()
+            }
+            Event::InitApply(pod) => {
+                self.relisted.extend(pod.uid());
+                self.update(&pod, false)
+            }
+            Event::Apply(pod) => self.update(&pod, false),
+            Event::Delete(pod) => self.update(&pod, true),
+            Event::InitDone => {
+                let (listed, mut changed) = (std::mem::take(&mut self.relisted), Vec::new());
+                for (application, pods) in &mut self.pods {
+                    let gone: Vec<_> =
+                        pods.values().filter(|pod| !pod.deleted && !listed.contains(&pod.uid)).cloned().collect();
+                    changed.extend((!gone.is_empty()).then(|| application.clone()));
+                    gone.into_iter().for_each(|pod| bury(pods, pod));
+                }
+                changed
+            }
+        }
+    }
+
+    fn update(&mut self, pod: &Pod, deleted: bool) -> Vec<String> {
+        let Some(application) = pod.labels().get(labels::APP_NAME) else { return Vec::new() };
+        let (pods, view) = (self.pods.entry(application.clone()).or_default(), PodView::from(pod));
+        if deleted {
+            bury(pods, view);
+        } else if pods.insert(view.uid.clone(), view.clone()) == Some(view) {
+            return Vec::new();
+        }
+        vec![application.clone()]
+    }
+}
+
+/// A driver may end and be deleted before its job is reconciled. How it ended is kept, or a success would read as a loss.
+fn bury(pods: &mut HashMap<String, PodView>, pod: PodView) {
+    if pod.role == Some(Role::Driver) && (pod.has_ended() || pod.exit.is_some()) {
+        pods.insert(pod.uid.clone(), PodView { deleted: true, ..pod });
+    } else {
+        pods.remove(&pod.uid);
+    }
+}

@@ -1,0 +1,202 @@
+//! Creates one attempt's objects. Each write is create-only and each name is derived, so a replay finds what the
+//! first try made and goes on from there.
+
+use crate::tenant::Tenant;
+use k8s_openapi::{
+    api::{
+        core::v1::{ConfigMap, PersistentVolumeClaim, Pod, Service},
+        policy::v1::PodDisruptionBudget,
+    },
+    apimachinery::pkg::apis::meta::v1::OwnerReference,
+};
+use kube::{
+    Api, ResourceExt,
+    api::{ApiResource, DeleteParams, DynamicObject, PostParams, Preconditions},
+};
+use parking_lot::Mutex;
+use serde_json::Value;
+use sparktenant_api::{
+    application::StoredApplication,
+    conditions::{Finding, Notice},
+    labels, names,
+};
+use sparktenant_runtime::{
+    FIELD_MANAGER,
+    reconcile::{Error, Result},
+};
+use sparktenant_spark::{
+    lifecycle::{Outcome, Step},
+    submission::{Companion, Submission},
+};
+use std::{collections::HashSet, sync::Arc};
+
+pub struct Submitter {
+    tenant: Arc<Tenant>,
+    /// Hashes of the executor pods that the API server has lately accepted.
+    tried: Mutex<HashSet<String>>,
+}
+
+/// Why a submission stopped short.
+enum Halt {
+    Refused(String),
+    Blocked(Finding),
+    Failed(Error),
+}
+
+impl<E: Into<Error>> From<E> for Halt {
+    fn from(error: E) -> Self {
+        Self::Failed(error.into())
+    }
+}
+
+impl Submitter {
+    pub fn new(tenant: Arc<Tenant>) -> Self {
+        Self { tenant, tried: Mutex::default() }
+    }
+
+    pub fn forget_trials(&self) {
+        self.tried.lock().clear();
+    }
+
+    /// Tells `step` how it went. A passing failure is returned as well, and spends no attempt.
+    pub async fn submit(&self, application: &StoredApplication, step: &mut Step<'_>) -> Result<()> {
+        match self.create_all(application).await {
+            Ok(Submission { driver_name, spark_id, warnings, .. }) => {
+                step.submitted(Outcome::Started { driver: driver_name, spark_id });
+                if !warnings.is_empty() && step.status.execution_attempts == 1 {
+                    let note: Vec<String> = warnings.iter().map(ToString::to_string).collect();
+                    step.notices.push(Notice::warning("SpecWarning", note.join("\n")));
+                }
+            }
+            Err(Halt::Refused(cause)) => step.submitted(Outcome::Refused(cause)),
+            Err(Halt::Blocked(why)) => step.submitted(Outcome::Blocked(why)),
+            Err(Halt::Failed(error)) => {
+                step.submitted(Outcome::Blocked(Finding::no(
+                    "ApiServerError",
+                    format!("the submission will be tried again: {error}"),
+                )));
+                return Err(error);
+            }
+        }
+        Ok(())
+    }
+
+    async fn create_all(&self, application: &StoredApplication) -> Result<Submission, Halt> {
+        let submission =
+            self.tenant.build(application).await?.submission.map_err(|error| Halt::Refused(error.to_string()))?;
+        self.try_executor(&submission).await?;
+        let driver = self
+            .create(application, ApiResource::erase::<Pod>(&()), serde_json::from_value(submission.driver.clone())?)
+            .await?;
+        let owner = OwnerReference {
+            api_version: "v1".to_owned(),
+            kind: "Pod".to_owned(),
+            name: driver.name_any(),
+            uid: driver.uid().unwrap_or_default(),
+            controller: Some(true),
+            block_owner_deletion: None,
+        };
+        for companion in &submission.companions {
+            let resource = match companion {
+                Companion::ConfigMap(_) => ApiResource::erase::<ConfigMap>(&()),
+                Companion::Service(_) => ApiResource::erase::<Service>(&()),
+                Companion::Claim(_) => ApiResource::erase::<PersistentVolumeClaim>(&()),
+                Companion::Budget(_) => ApiResource::erase::<PodDisruptionBudget>(&()),
+            };
+            let mut object: DynamicObject = serde_json::from_value(serde_json::to_value(companion)?)?;
+            object.metadata.owner_references = Some(vec![owner.clone()]);
+            self.create(application, resource, object).await?;
+        }
+        Ok(submission)
+    }
+
+    fn api(&self, resource: &ApiResource) -> Api<DynamicObject> {
+        Api::namespaced_with(self.tenant.client.clone(), &self.tenant.namespace, resource)
+    }
+
+    /// An executor that the API server refuses would otherwise show only in the log of a driver that waits for ever.
+    async fn try_executor(&self, submission: &Submission) -> Result<(), Halt> {
+        let shape = submission.sample_executor.get("spec").map(Value::to_string).unwrap_or_default();
+        let key = names::hash(shape.replace(&submission.spark_id, ""), 32);
+        if self.tried.lock().contains(&key) {
+            return Ok(());
+        }
+        let (pods, sample) =
+            (self.api(&ApiResource::erase::<Pod>(&())), serde_json::from_value(submission.sample_executor.clone())?);
+        match pods.create(&PostParams { dry_run: true, field_manager: None }, &sample).await.map_err(Error::from) {
+            Ok(_) => drop(self.tried.lock().insert(key)),
+            // There may be room by the time that the driver asks.
+            Err(error) if error.to_string().contains("exceeded quota") => {}
+            Err(error) if is_refusal(&error) => {
+                return Err(Halt::Refused(format!("spec.executor: the API server refuses such a pod: {error}")));
+            }
+            Err(error) => return Err(error.into()),
+        }
+        Ok(())
+    }
+
+    async fn create(
+        &self,
+        application: &StoredApplication,
+        resource: ApiResource,
+        wanted: DynamicObject,
+    ) -> Result<DynamicObject, Halt> {
+        let (api, name, kind) = (self.api(&resource), wanted.name_any(), resource.kind.as_str());
+        let params = PostParams { dry_run: false, field_manager: Some(FIELD_MANAGER.to_owned()) };
+        match api.create(&params, &wanted).await {
+            Ok(created) => return Ok(created),
+            Err(kube::Error::Api(status)) if status.is_already_exists() => {}
+            Err(error) => {
+                let error = Error::from(error);
+                return Err(if is_refusal(&error) {
+                    Halt::Refused(format!("spec.driver: the API server refuses its {kind}: {error}"))
+                } else {
+                    error.into()
+                });
+            }
+        }
+
+        let found = api.get_opt(&name).await?.ok_or(Error::Stale)?;
+        let identity = |object: &DynamicObject| {
+            (
+                object.labels().get(labels::SUBMISSION_ID).cloned(),
+                object.owner_references().first().map(|owner| owner.uid.clone()),
+            )
+        };
+        let leaving = found.metadata.deletion_timestamp.is_some();
+        if identity(&found) == identity(&wanted) && !leaving {
+            return Ok(found);
+        }
+        // Left by an earlier attempt, by Kubeflow's operator, or by a deleted application of this name.
+        let ours = found.owner_references().iter().any(|owner| match owner.kind.as_str() {
+            "SparkApplication" => Some(&owner.name) == application.metadata.name.as_ref(),
+            kind => kind == "Pod" && found.labels().get(labels::APP_NAME) == application.metadata.name.as_ref(),
+        });
+        if !ours && !leaving {
+            return Err(Halt::Refused(format!(
+                "{kind} {name} already exists and is not this application's; delete it, or use another name"
+            )));
+        }
+        // Pods are for the life cycle or the garbage collector to remove, and claims may hold data.
+        if !leaving && !matches!(kind, "Pod" | "PersistentVolumeClaim") {
+            api.delete_opt(
+                &name,
+                &DeleteParams::default().preconditions(Preconditions { uid: found.uid(), resource_version: None }),
+            )
+            .await?;
+            return Ok(api.create(&params, &wanted).await?);
+        }
+        Err(Halt::Blocked(Finding::no(
+            "WaitingForOldObject",
+            format!("waiting for {kind} {name} of an earlier run to go"),
+        )))
+    }
+}
+
+/// Whether the API server objects to the object itself, and would again.
+fn is_refusal(error: &Error) -> bool {
+    // Our own rights may be under repair, and a new quota takes a moment to be counted.
+    let passing =
+        ["cannot create resource", "cannot set blockOwnerDeletion", "status unknown for quota", "not yet ready"];
+    matches!(error.code(), Some(400 | 403 | 413 | 422)) && !passing.iter().any(|sign| error.to_string().contains(sign))
+}

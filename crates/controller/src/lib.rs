@@ -1,0 +1,69 @@
+//! One tenant's controller: runs the SparkApplications of one namespace, and serves that namespace's webhooks.
+//!
+//! Every replica follows the tenant's settings and serves the webhooks. The leader alone reconciles.
+
+mod application;
+mod report;
+mod tenant;
+mod webhook;
+
+use sparktenant_api::{application::StoredApplication, settings};
+use sparktenant_runtime::{
+    http,
+    process::{self, Process, WEBHOOK_PORT},
+    watch,
+};
+use std::{net::SocketAddr, sync::Arc, time::Duration};
+use tenant::Tenant;
+
+#[derive(Debug, clap::Args)]
+pub struct Options {
+    /// The tenant's name
+    #[arg(long, env = "SPARKTENANT_TENANT")]
+    tenant: String,
+    /// The tenant's namespace
+    #[arg(long, env = "SPARKTENANT_NAMESPACE")]
+    namespace: String,
+    /// Where the webhooks are served [default: port 9443 of every address]
+    #[arg(long, env = "SPARKTENANT_WEBHOOK_ADDRESS")]
+    webhook_address: Option<SocketAddr>,
+    /// How long the webhooks go on answering after SIGTERM, while API servers learn that this pod is leaving
+    #[arg(long, env = "SPARKTENANT_SHUTDOWN_DELAY", default_value = "3s", value_parser = process::duration)]
+    shutdown_delay: Duration,
+    #[command(flatten)]
+    pub process: process::Options,
+}
+
+/// Runs until SIGTERM, or until it loses its Lease.
+pub async fn run(options: Options) -> anyhow::Result<()> {
+    let process = Process::start(options.process).await?;
+    let listener = http::listen(options.webhook_address, WEBHOOK_PORT).await?;
+    let own_name = settings::controller_name(&options.tenant);
+    let starting = async {
+        let (tenant, certificate) = tokio::join!(
+            Tenant::follow(&process, options.tenant, options.namespace),
+            webhook::follow_certificate(&process, &own_name)
+        );
+        watch::wait_for_access(tenant.api::<StoredApplication>()).await;
+        (Arc::new(tenant), certificate)
+    };
+    let Some((tenant, certificate)) = process.become_ready(starting).await else { return Ok(()) };
+
+    let (applications, reconcile_applications) = application::reconciler(tenant.clone(), process.telemetry.clone());
+    let election = process.election(&own_name).annotating(move || report::annotations(&applications));
+    let stop_serving = async {
+        process.shutdown.cancelled().await;
+        tokio::time::sleep(options.shutdown_delay).await;
+    };
+    let serving = async {
+        http::serve(
+            listener,
+            Some(certificate.acceptor()?),
+            move |request| webhook::answer(tenant.clone(), request),
+            stop_serving,
+        )
+        .await;
+        Ok(())
+    };
+    tokio::try_join!(process.lead(election, reconcile_applications), serving).map(drop)
+}

@@ -1,0 +1,95 @@
+//! The tenant as its controller knows it.
+
+use anyhow::Context as _;
+use futures::{Stream, StreamExt, stream};
+use k8s_openapi::{NamespaceResourceScope, api::core::v1::ConfigMap, jiff::Timestamp};
+use kube::{Api, Client, Resource};
+use sparktenant_api::{
+    application::StoredApplication,
+    field::FieldError,
+    settings::{self, SETTINGS_KEY, TenantSettings},
+};
+use sparktenant_runtime::{events::Events, process::Process, reconcile::Result, watch};
+use sparktenant_spark::submission::{self, Context, Submission};
+use std::{collections::BTreeMap, sync::Arc};
+use tokio::sync::watch::{Receiver, channel};
+use tracing::{info, warn};
+
+pub struct Tenant {
+    pub name: String,
+    pub namespace: String,
+    pub client: Client,
+    pub events: Events,
+    settings: Receiver<Arc<TenantSettings>>,
+}
+
+/// What came of building an application's next attempt.
+pub struct Built {
+    pub submission: Result<Submission, FieldError>,
+    /// A ConfigMap that it names does not exist, which may be all that is wrong.
+    pub lacks_template: bool,
+}
+
+impl Tenant {
+    /// Returns once the settings are known. If they then break or vanish, the last good ones stay in force.
+    pub async fn follow(process: &Process, name: String, namespace: String) -> Self {
+        let config_maps = Api::namespaced(process.client.clone(), &process.options.system_namespace);
+        let mut updates =
+            Box::pin(watch::one(config_maps, &settings::controller_name(&name)).filter_map(async |config_map| {
+                parse(config_map)
+                    .inspect_err(|error| warn!("the tenant's settings cannot be used: {error:#}"))
+                    .ok()
+                    .map(Arc::new)
+            }));
+        let (sender, settings) = channel(updates.next().await.unwrap_or_default());
+        tokio::spawn(async move {
+            while let Some(update) = updates.next().await {
+                if *sender.borrow() != update {
+                    info!(cordoned = update.cordoned, "the tenant's settings changed");
+                    sender.send_replace(update);
+                }
+            }
+        });
+        let events = Events::new(process.client.clone(), "sparktenant.dev/controller", &process.options.identity);
+        Self { name, namespace, client: process.client.clone(), events, settings }
+    }
+
+    pub fn settings(&self) -> Arc<TenantSettings> {
+        self.settings.borrow().clone()
+    }
+
+    pub fn setting_changes(&self) -> impl Stream<Item = ()> + use<> {
+        stream::unfold(self.settings.clone(), async |mut settings| {
+            settings.changed().await.ok().map(|()| ((), settings))
+        })
+    }
+
+    pub fn api<K: Resource<Scope = NamespaceResourceScope, DynamicType = ()>>(&self) -> Api<K> {
+        Api::namespaced(self.client.clone(), &self.namespace)
+    }
+
+    /// The webhook and the reconciler both come through here, and so give the same answer.
+    pub async fn build(&self, application: &StoredApplication) -> Result<Built> {
+        let (mut config_maps, mut lacks_template) = (BTreeMap::new(), false);
+        for template in submission::shared_templates(application) {
+            match self.api::<ConfigMap>().get_opt(&template.config_map).await? {
+                Some(found) => drop(config_maps.insert(template.config_map, found.data.unwrap_or_default())),
+                None => lacks_template = true,
+            }
+        }
+        let settings = self.settings();
+        let context = Context {
+            tenant: &self.name,
+            namespace: &self.namespace,
+            settings: &settings,
+            config_maps: &config_maps,
+            now: Some(Timestamp::now()),
+        };
+        Ok(Built { submission: submission::build(application, context), lacks_template })
+    }
+}
+
+fn parse(config_map: Option<ConfigMap>) -> anyhow::Result<TenantSettings> {
+    let text = config_map.and_then(|config_map| config_map.data?.remove(SETTINGS_KEY)).context("they are missing")?;
+    Ok(serde_json::from_str(&text)?)
+}

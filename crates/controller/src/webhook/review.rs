@@ -1,0 +1,124 @@
+//! What the webhooks decide. No job's correctness depends on the first two: submission repeats the checks.
+
+use crate::tenant::Tenant;
+use kube::{ResourceExt, api::DynamicObject, core::admission::AdmissionResponse};
+use serde_json::{Value, json};
+use sparktenant_api::{
+    application::{Language, StoredApplication, spec_hash},
+    labels,
+    settings::{PROBE_ANNOTATION, PROBE_ANSWER},
+};
+use sparktenant_spark::lifecycle::EXECUTOR_MARK;
+use std::time::Duration;
+
+/// Well within the 5 s that the API server waits for us.
+const LOOKUP_TIMEOUT: Duration = Duration::from_secs(2);
+
+pub async fn validate(
+    tenant: &Tenant,
+    object: DynamicObject,
+    old: Option<DynamicObject>,
+    mut response: AdmissionResponse,
+) -> AdmissionResponse {
+    let spec_of = |object: &DynamicObject| object.data.get("spec").cloned().unwrap_or_default();
+    let spec = spec_of(&object);
+    if object.annotations().contains_key(PROBE_ANNOTATION) {
+        return response.deny(if spec.get("type").is_some() {
+            PROBE_ANSWER
+        } else {
+            "the mutating webhook did not answer"
+        });
+    }
+    // A job that could no longer be created can still be suspended, and given a time to live.
+    if old.is_some_and(|old| spec_hash(&spec_of(&old)) == spec_hash(&spec)) {
+        return response;
+    }
+    let application = StoredApplication { metadata: object.metadata, spec, status: Default::default() };
+    let Ok(Ok(built)) = tokio::time::timeout(LOOKUP_TIMEOUT, tenant.build(&application)).await else { return response };
+    let warnings = match built.submission {
+        Ok(submission) => submission.warnings,
+        // Its ConfigMap may be the next thing that is applied.
+        Err(error) if built.lacks_template && error.path.ends_with(".podTemplateFile") => vec![error],
+        Err(error) => return response.deny(error),
+    };
+    response.warnings = Some(warnings.iter().map(ToString::to_string).collect());
+    response
+}
+
+/// Admits the object as `edit` leaves it.
+pub fn patched(
+    response: AdmissionResponse,
+    object: &DynamicObject,
+    edit: fn(&DynamicObject, &mut Value),
+) -> AdmissionResponse {
+    let mut edited = object.data.clone();
+    edit(object, &mut edited);
+    let patch = json_patch::diff(&object.data, &edited);
+    if patch.is_empty() {
+        return response;
+    }
+    response.clone().with_patch(patch).unwrap_or_else(|error| response.deny(error))
+}
+
+/// Fills in what Kubeflow's CRD requires and its own webhook would have supplied. None of it changes the spec's hash.
+pub fn fill_required(_: &DynamicObject, application: &mut Value) {
+    let Some(spec) = application.get_mut("spec") else { return };
+    let language = Language::of_file(spec.get("mainApplicationFile").and_then(Value::as_str).unwrap_or_default());
+    fill(
+        spec,
+        [("type", json!(language)), ("sparkVersion", json!("")), ("driver", json!({})), ("executor", json!({}))],
+    );
+    if let Some(monitoring) = spec.get_mut("monitoring") {
+        fill(monitoring, [("exposeDriverMetrics", json!(false)), ("exposeExecutorMetrics", json!(false))]);
+    }
+    for secrets in ["/driver/secrets", "/executor/secrets"] {
+        for secret in spec.pointer_mut(secrets).and_then(Value::as_array_mut).into_iter().flatten() {
+            fill(secret, [("secretType", json!(""))]);
+        }
+    }
+}
+
+fn fill<const N: usize>(object: &mut Value, defaults: [(&str, Value); N]) {
+    if let Some(fields) = object.as_object_mut() {
+        for (field, default) in defaults {
+            fields.entry(field).or_insert(default);
+        }
+    }
+}
+
+/// Sets an executor's memory limit to what its label says. It reads only the pod, so any replica can answer.
+pub fn limit_memory(object: &DynamicObject, pod: &mut Value) {
+    let (Some(limit), Some(Value::Array(containers))) =
+        (object.labels().get(labels::MEMORY_LIMIT), pod.pointer_mut("/spec/containers"))
+    else {
+        return;
+    };
+    let is_main = |container: &Value| {
+        container
+            .get("env")
+            .and_then(Value::as_array)
+            .is_some_and(|env| env.iter().any(|variable| variable.get("name") == Some(&json!(EXECUTOR_MARK))))
+    };
+    let main = containers.iter().position(is_main).unwrap_or(0);
+    if let Some(container) = containers.get_mut(main) {
+        json_patch::merge(container, &json!({"resources": {"limits": {"memory": limit}}}));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn filling_in_is_no_edit() {
+        let spec = json!({"mainApplicationFile": "local:///a.R", "monitoring": {}, "driver": {"secrets": [{"name": "a", "path": "/a"}]}});
+        let object: DynamicObject = serde_json::from_value(json!({"metadata": {}, "spec": spec})).unwrap();
+        let mut filled = object.data.clone();
+        fill_required(&object, &mut filled);
+        assert_eq!(
+            (&filled["spec"]["type"], &filled["spec"]["driver"]["secrets"][0]["secretType"]),
+            (&json!("R"), &json!(""))
+        );
+        assert_eq!(spec_hash(&filled["spec"]), spec_hash(&spec));
+    }
+}
