@@ -614,7 +614,6 @@ spec:
                               type: string
                             optional:
                               type: boolean
-                          required: []
                           type: object
                         prefix:
                           type: string
@@ -624,7 +623,6 @@ spec:
                               type: string
                             optional:
                               type: boolean
-                          required: []
                           type: object
                       type: object
                     type: array
@@ -762,7 +760,6 @@ spec:
                                     type: string
                                   optional:
                                     type: boolean
-                                required: []
                                 type: object
                               prefix:
                                 type: string
@@ -772,7 +769,6 @@ spec:
                                     type: string
                                   optional:
                                     type: boolean
-                                required: []
                                 type: object
                             type: object
                           type: array
@@ -1709,7 +1705,6 @@ spec:
                                     type: string
                                   optional:
                                     type: boolean
-                                required: []
                                 type: object
                               prefix:
                                 type: string
@@ -1719,7 +1714,6 @@ spec:
                                     type: string
                                   optional:
                                     type: boolean
-                                required: []
                                 type: object
                             type: object
                           type: array
@@ -2898,7 +2892,6 @@ spec:
                               type: string
                             optional:
                               type: boolean
-                          required: []
                           type: object
                         prefix:
                           type: string
@@ -2908,7 +2901,6 @@ spec:
                               type: string
                             optional:
                               type: boolean
-                          required: []
                           type: object
                       type: object
                     type: array
@@ -3046,7 +3038,6 @@ spec:
                                     type: string
                                   optional:
                                     type: boolean
-                                required: []
                                 type: object
                               prefix:
                                 type: string
@@ -3056,7 +3047,6 @@ spec:
                                     type: string
                                   optional:
                                     type: boolean
-                                required: []
                                 type: object
                             type: object
                           type: array
@@ -3982,7 +3972,6 @@ spec:
                                     type: string
                                   optional:
                                     type: boolean
-                                required: []
                                 type: object
                               prefix:
                                 type: string
@@ -3992,7 +3981,6 @@ spec:
                                     type: string
                                   optional:
                                     type: boolean
-                                required: []
                                 type: object
                             type: object
                           type: array
@@ -4848,7 +4836,6 @@ spec:
                           properties:
                             name:
                               type: string
-                          required: []
                           type: object
                         user:
                           type: string
@@ -4865,7 +4852,6 @@ spec:
                           properties:
                             name:
                               type: string
-                          required: []
                           type: object
                         volumeID:
                           type: string
@@ -4896,7 +4882,6 @@ spec:
                           type: string
                         optional:
                           type: boolean
-                      required: []
                       type: object
                     csi:
                       properties:
@@ -4908,7 +4893,6 @@ spec:
                           properties:
                             name:
                               type: string
-                          required: []
                           type: object
                         readOnly:
                           type: boolean
@@ -5162,7 +5146,6 @@ spec:
                           properties:
                             name:
                               type: string
-                          required: []
                           type: object
                       required:
                       - driver
@@ -5254,7 +5237,6 @@ spec:
                           properties:
                             name:
                               type: string
-                          required: []
                           type: object
                         targetPortal:
                           type: string
@@ -5371,7 +5353,6 @@ spec:
                                     type: string
                                   optional:
                                     type: boolean
-                                required: []
                                 type: object
                               downwardAPI:
                                 properties:
@@ -5429,7 +5410,6 @@ spec:
                                     type: string
                                   optional:
                                     type: boolean
-                                required: []
                                 type: object
                               serviceAccountToken:
                                 properties:
@@ -5485,7 +5465,6 @@ spec:
                           properties:
                             name:
                               type: string
-                          required: []
                           type: object
                         user:
                           type: string
@@ -5507,7 +5486,6 @@ spec:
                           properties:
                             name:
                               type: string
-                          required: []
                           type: object
                         sslEnabled:
                           type: boolean
@@ -5559,7 +5537,6 @@ spec:
                           properties:
                             name:
                               type: string
-                          required: []
                           type: object
                         volumeName:
                           type: string

@@ -6,8 +6,6 @@ metadata:
 spec:
   group: sparktenant.dev
   names:
-    categories:
-    - sparktenant
     kind: SparkTenant
     plural: sparktenants
     singular: sparktenant

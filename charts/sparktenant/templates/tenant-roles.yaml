@@ -2,7 +2,7 @@
 
 {{- define "sparktenant.viewerRules" }}
   - apiGroups: [sparkoperator.k8s.io]
-    resources: [sparkapplications, sparkapplications/status]
+    resources: [sparkapplications, sparkapplications/status, scheduledsparkapplications, scheduledsparkapplications/status]
     verbs: [get, list, watch]
   - apiGroups: [""]
     resources: [pods, pods/status, pods/log, services, persistentvolumeclaims, serviceaccounts, events, resourcequotas, limitranges]
@@ -37,7 +37,9 @@ kind: ClusterRole
 {{ include "sparktenant.metadata" (list . "sparktenant-developer") }}
 rules:
   {{- include "sparktenant.submitterRules" . }}
-  - {apiGroups: [sparkoperator.k8s.io], resources: [sparkapplications], verbs: [deletecollection]}
+  - apiGroups: [sparkoperator.k8s.io]
+    resources: [sparkapplications, scheduledsparkapplications]
+    verbs: [create, update, patch, delete, deletecollection]
   - apiGroups: [""]
     resources: [configmaps, secrets, persistentvolumeclaims]
     verbs: [get, list, watch, create, update, patch, delete]
@@ -55,10 +57,11 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 {{ include "sparktenant.metadata" (list . "sparktenant-controller") }}
 rules:
-  - {apiGroups: [sparkoperator.k8s.io], resources: [sparkapplications], verbs: [get, list, watch, patch, delete]}
-  - {apiGroups: [sparkoperator.k8s.io], resources: [sparkapplications/status], verbs: [patch]}
+  - {apiGroups: [sparkoperator.k8s.io], resources: [sparkapplications], verbs: [get, list, watch, create, patch, delete]}
+  - {apiGroups: [sparkoperator.k8s.io], resources: [scheduledsparkapplications], verbs: [get, list, watch]}
+  - {apiGroups: [sparkoperator.k8s.io], resources: [sparkapplications/status, scheduledsparkapplications/status], verbs: [patch]}
   # For blockOwnerDeletion. We set no finalizers.
-  - {apiGroups: [sparkoperator.k8s.io], resources: [sparkapplications/finalizers], verbs: [update]}
+  - {apiGroups: [sparkoperator.k8s.io], resources: [sparkapplications/finalizers, scheduledsparkapplications/finalizers], verbs: [update]}
   - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, create, patch, delete]}
   - {apiGroups: [""], resources: [configmaps, services], verbs: [get, create, delete]}
   - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get, create]}

@@ -23,6 +23,7 @@ pub const NAMESPACE_NAME: &str = "kubernetes.io/metadata.name";
 pub const POD_SECURITY: &str = "pod-security.kubernetes.io/enforce";
 
 pub const APP_NAME: &str = "sparkoperator.k8s.io/app-name";
+pub const SCHEDULE_NAME: &str = "sparkoperator.k8s.io/scheduled-app-name";
 pub const SUBMISSION_ID: &str = "sparkoperator.k8s.io/submission-id";
 pub const LAUNCHED: &str = "sparkoperator.k8s.io/launched-by-spark-operator";
 pub const MUTATED: &str = "sparkoperator.k8s.io/mutated-by-spark-operator";

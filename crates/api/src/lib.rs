@@ -8,6 +8,7 @@ pub mod labels;
 pub mod names;
 pub mod pods;
 pub mod quantity;
+pub mod schedule;
 pub mod settings;
 pub mod tenant;
 pub mod yaml;

@@ -4,15 +4,20 @@
 
 mod application;
 mod report;
+mod schedule;
 mod tenant;
 mod webhook;
 
+use futures::{Stream, StreamExt};
+use kube::{ResourceExt, runtime::reflector::Store};
 use sparktenant_api::{application::StoredApplication, settings};
 use sparktenant_runtime::{
     http,
     process::{self, Process, WEBHOOK_PORT},
-    watch,
+    telemetry::Telemetry,
+    watch::{self, Change},
 };
+use sparktenant_spark::schedule::schedule_of;
 use std::{net::SocketAddr, sync::Arc, time::Duration};
 use tenant::Tenant;
 
@@ -49,7 +54,11 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     };
     let Some((tenant, certificate)) = process.become_ready(starting).await else { return Ok(()) };
 
-    let (applications, reconcile_applications) = application::reconciler(tenant.clone(), process.telemetry.clone());
+    let (applications, changes) =
+        watch::cached(tenant.api(), Default::default(), |application: &mut StoredApplication| {
+            application.annotations_mut().remove("kubectl.kubernetes.io/last-applied-configuration");
+        });
+    let reconciling = reconcile(&tenant, &applications, changes, &process.telemetry)?;
     let election = process.election(&own_name).annotating(move || report::annotations(&applications));
     let stop_serving = async {
         process.shutdown.cancelled().await;
@@ -65,5 +74,29 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
         .await;
         Ok(())
     };
-    tokio::try_join!(process.lead(election, reconcile_applications), serving).map(drop)
+    tokio::try_join!(process.lead(election, reconciling), serving).map(drop)
+}
+
+/// Both reconcilers, on one watch of the applications.
+fn reconcile<S: Stream<Item = Change<StoredApplication>> + Send + 'static>(
+    tenant: &Arc<Tenant>,
+    applications: &Store<StoredApplication>,
+    changes: S,
+    telemetry: &Arc<Telemetry>,
+) -> anyhow::Result<impl Future<Output = ()> + use<S>> {
+    let (to_schedules, run_changes) = futures::channel::mpsc::unbounded();
+    let changes = changes.map(move |change| {
+        let schedule = match &change {
+            Change::One(run) => schedule_of(run).map(|name| Change::One(name.to_owned())),
+            Change::All => Some(Change::All),
+        };
+        // The receiver goes only when we all stop.
+        let _ = schedule.map(|schedule| to_schedules.unbounded_send(schedule));
+        change.map(|application| application.name_any())
+    });
+    let schedules = schedule::reconciler(tenant.clone(), applications.clone(), run_changes, telemetry.clone())?;
+    let applications = application::run(tenant.clone(), applications.clone(), changes, telemetry.clone());
+    Ok(async {
+        tokio::select! { () = applications => {}, () = schedules => {} }
+    })
 }

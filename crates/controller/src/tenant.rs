@@ -7,10 +7,14 @@ use kube::{Api, Client, Resource};
 use sparktenant_api::{
     application::StoredApplication,
     field::FieldError,
+    schedule::StoredSchedule,
     settings::{self, SETTINGS_KEY, TenantSettings},
 };
 use sparktenant_runtime::{events::Events, process::Process, reconcile::Result, watch};
-use sparktenant_spark::submission::{self, Context, Submission};
+use sparktenant_spark::{
+    schedule::{Schedule, in_template},
+    submission::{self, Context, Submission},
+};
 use std::{collections::BTreeMap, sync::Arc};
 use tokio::sync::watch::{Receiver, channel};
 use tracing::{info, warn};
@@ -26,9 +30,23 @@ pub struct Tenant {
 /// What came of building an application's next attempt.
 pub struct Built {
     pub submission: Result<Submission, FieldError>,
-    /// A ConfigMap that it names does not exist, which may be all that is wrong.
-    pub lacks_template: bool,
+    /// A ConfigMap that it names does not exist.
+    lacks_template: bool,
 }
+
+impl Built {
+    /// For a check ahead of time, which gives the warnings or the refusal. A missing ConfigMap may well be the next
+    /// thing that is applied, so it is only a warning.
+    pub fn verdict(self) -> Verdict {
+        match self.submission {
+            Ok(submission) => Ok(submission.warnings),
+            Err(error) if self.lacks_template && error.path.ends_with(".podTemplateFile") => Ok(vec![error]),
+            Err(error) => Err(error),
+        }
+    }
+}
+
+pub type Verdict = Result<Vec<FieldError>, FieldError>;
 
 impl Tenant {
     /// Returns once the settings are known. If they then break or vanish, the last good ones stay in force.
@@ -66,6 +84,21 @@ impl Tenant {
 
     pub fn api<K: Resource<Scope = NamespaceResourceScope, DynamicType = ()>>(&self) -> Api<K> {
         Api::namespaced(self.client.clone(), &self.namespace)
+    }
+
+    /// Checks a schedule's own fields, and the run that it would make now.
+    pub async fn check_schedule(&self, stored: &StoredSchedule) -> Result<Verdict> {
+        let now = Timestamp::now();
+        let run = match Schedule::parse(stored, now) {
+            Ok(schedule) => schedule.run(now, &self.settings()),
+            Err(error) => return Ok(Err(error)),
+        };
+        Ok(self
+            .build(&run)
+            .await?
+            .verdict()
+            .map(|warnings| warnings.into_iter().map(in_template).collect())
+            .map_err(in_template))
     }
 
     /// The webhook and the reconciler both come through here, and so give the same answer.

@@ -3,6 +3,7 @@
 use crate::status::Part;
 use k8s_openapi::api::{apps::v1::Deployment, core::v1::Pod};
 use sparktenant_api::pods;
+use std::cmp::Reverse;
 
 pub fn of_controller(deployment: &Deployment, pods: &[Pod]) -> Part {
     let status = deployment.status.clone().unwrap_or_default();
@@ -17,9 +18,13 @@ pub fn of_controller(deployment: &Deployment, pods: &[Pod]) -> Part {
         |kind: &str| status.conditions.iter().flatten().find(|condition| current && condition.type_ == kind);
     let refused = condition("ReplicaFailure")
         .map(|failure| ("PodRefused".to_owned(), failure.message.clone().unwrap_or_default()));
-    let obstacle = pods.iter().filter(|pod| pod.metadata.deletion_timestamp.is_none()).find_map(pods::obstacle);
+    // Newest first, since the trouble of an older pod may be what the newest is there to mend.
+    let mut pods: Vec<&Pod> = pods.iter().filter(|pod| pod.metadata.deletion_timestamp.is_none()).collect();
+    let version = |pod: &Pod| pod.metadata.resource_version.as_ref().and_then(|version| version.parse::<u64>().ok());
+    pods.sort_by_key(|pod| Reverse((&pod.metadata.creation_timestamp, version(pod))));
+    let obstacle = pods.into_iter().find_map(pods::obstacle);
     let (reason, message) =
-        obstacle.or(refused).unwrap_or_else(|| ("Starting".to_owned(), "waiting for it to become ready".to_owned()));
+        refused.or(obstacle).unwrap_or_else(|| ("Starting".to_owned(), "waiting for it to become ready".to_owned()));
     let message = format!("the controller's pod: {message}");
     let overdue = condition("Progressing").is_some_and(|progress| progress.status == "False");
     if overdue { Part::stalled(&reason, message) } else { Part::progressing(&reason, message) }

@@ -73,7 +73,12 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
         namespaces,
     });
     let mut triggers = stream::select_all([
-        watch::objects(tenant_changes, manager.tenants.clone(), |tenant| Some(tenant.name_any()), None).boxed(),
+        watch::objects(
+            tenant_changes.map(|change| change.map(|tenant| tenant.name_any())),
+            manager.tenants.clone(),
+            None,
+        )
+        .boxed(),
         manager.tenants_naming(class_changes, |tenant| tenant.class_name().to_owned()).boxed(),
         manager.tenants_naming(namespace_changes, StoredTenant::job_namespace).boxed(),
         manager

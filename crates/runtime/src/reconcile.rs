@@ -51,6 +51,15 @@ impl Error {
         }
     }
 
+    /// Whether the API server objects to the object itself, and would again.
+    pub fn is_refusal(&self) -> bool {
+        // Our own rights may be under repair, and a new quota takes a moment to be counted.
+        let passing =
+            ["cannot create resource", "cannot set blockOwnerDeletion", "status unknown for quota", "not yet ready"];
+        matches!(self.code(), Some(400 | 403 | 413 | 422))
+            && !passing.iter().any(|sign| self.to_string().contains(sign))
+    }
+
     /// Whether we acted on an old view, which is routine and mends itself.
     pub fn is_stale(&self) -> bool {
         matches!(self, Self::Stale) || self.code() == Some(409)

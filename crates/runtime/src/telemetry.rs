@@ -43,6 +43,11 @@ impl Telemetry {
         Ok(telemetry)
     }
 
+    /// Adds a metric of the caller's own to `/metrics`.
+    pub fn register<C: Collector + Clone + 'static>(&self, collector: C) -> Result<C> {
+        register(&self.registry, collector)
+    }
+
     pub(crate) fn set_ready(&self, ready: bool) {
         self.ready.store(ready, Ordering::Relaxed);
     }

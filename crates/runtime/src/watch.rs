@@ -61,6 +61,15 @@ pub enum Change<K> {
     All,
 }
 
+impl<K> Change<K> {
+    pub fn map<T>(self, convert: impl FnOnce(K) -> T) -> Change<T> {
+        match self {
+            Self::One(changed) => Change::One(convert(changed)),
+            Self::All => Change::All,
+        }
+    }
+}
+
 /// A cache, and the stream that feeds it for as long as it is polled. `trim` drops what the cache need not hold.
 pub fn cached<K>(
     api: Api<K>,
@@ -86,23 +95,19 @@ where
     (store, changes)
 }
 
-/// The objects of `store` that `changes` concern: those that `name` points to, in `namespace`.
-pub fn objects<T, K>(
-    changes: impl Stream<Item = Change<T>>,
+/// The objects of `store`, in `namespace`, that `names` concern.
+pub fn objects<K: Resource<DynamicType = ()> + Clone>(
+    names: impl Stream<Item = Change<String>>,
     store: Store<K>,
-    name: fn(&T) -> Option<String>,
     namespace: Option<String>,
-) -> impl Stream<Item = ObjectRef<K>>
-where
-    K: Resource<DynamicType = ()> + Clone,
-{
-    changes.flat_map(move |change| {
+) -> impl Stream<Item = ObjectRef<K>> {
+    names.flat_map(move |change| {
         stream::iter(match change {
-            Change::One(changed) => Vec::from_iter(name(&changed).map(|name| {
+            Change::One(name) => {
                 let mut object = ObjectRef::new(&name);
                 object.namespace.clone_from(&namespace);
-                object
-            })),
+                vec![object]
+            }
             Change::All => everything(&store),
         })
     })

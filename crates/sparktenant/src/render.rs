@@ -2,17 +2,21 @@
 
 use crate::manifests::{self, Manifest};
 use anyhow::{Context as _, Result, bail, ensure};
-use k8s_openapi::api::core::v1::ConfigMap;
+use k8s_openapi::{api::core::v1::ConfigMap, jiff::Timestamp};
 use kube::ResourceExt;
-use serde_json::{Value, json};
+use serde_json::json;
 use sparktenant_api::{
     StringMap,
     application::StoredApplication,
-    field,
+    field::{self, FieldError},
+    schedule::StoredSchedule,
     settings::TenantSettings,
     tenant::{DEFAULT_CLASS, StoredClass, StoredTenant},
 };
-use sparktenant_spark::submission::{self, Context};
+use sparktenant_spark::{
+    schedule::{Schedule, in_template},
+    submission::{self, Context, Submission},
+};
 use std::{
     collections::BTreeMap,
     io::{self, Write},
@@ -21,7 +25,7 @@ use std::{
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// A file of SparkApplications, and of the ConfigMaps that hold their shared templates; - is standard input
+    /// A file of SparkApplications or schedules, and of the ConfigMaps that hold their shared templates; - is standard input
     #[arg(short, long = "filename", value_name = "FILE", required = true)]
     files: Vec<PathBuf>,
     /// A file with the SparkTenant that they run in, and its SparkTenantClass [default: a tenant with an empty spec]
@@ -54,19 +58,30 @@ pub fn run(options: &Options) -> Result<()> {
         .into_iter()
         .flatten()
         .collect();
-    let applications: Vec<_> = manifests.iter().filter(|manifest| manifest.is::<StoredApplication>()).collect();
-    ensure!(!applications.is_empty(), "the input holds no SparkApplication");
-
     let mut items = Vec::new();
-    for manifest in applications {
-        let (metadata, spec) = manifest.parts::<StoredApplication>("spec")?;
-        let application = StoredApplication { metadata, spec, status: Default::default() };
+    for manifest in &manifests {
+        let is_schedule = manifest.is::<StoredSchedule>();
+        let application = if is_schedule {
+            first_run(manifest, tenant.as_ref())?
+        } else if manifest.is::<StoredApplication>() {
+            let (metadata, spec) = manifest.parts::<StoredApplication>("spec")?;
+            StoredApplication { metadata, spec, status: Default::default() }
+        } else {
+            continue;
+        };
+        let locate = |error| if is_schedule { in_template(error) } else { error };
         let config_maps = shared_templates(&application, &manifests)?;
-        let (objects, warnings) =
-            render(&application, tenant.as_ref(), &config_maps).with_context(|| manifest.origin.clone())?;
-        warnings.iter().for_each(|warning| eprintln!("warning: {}: {warning}", manifest.origin));
-        items.extend(objects);
+        let submission = build(&application, tenant.as_ref(), &config_maps)
+            .map_err(locate)
+            .with_context(|| manifest.origin.clone())?;
+        submission
+            .warnings
+            .into_iter()
+            .for_each(|warning| eprintln!("warning: {}: {}", manifest.origin, locate(warning)));
+        items.push(submission.driver);
+        items.extend(submission.companions.iter().map(|companion| json!(companion)));
     }
+    ensure!(!items.is_empty(), "the input holds no SparkApplication or ScheduledSparkApplication");
     let list = json!({"apiVersion": "v1", "kind": "List", "items": items});
     let text = match options.output {
         Format::Yaml => serde_saphyr::to_string(&list)?,
@@ -78,23 +93,27 @@ pub fn run(options: &Options) -> Result<()> {
     }
 }
 
-fn render(
+/// A schedule's run, for a tick that stays the same from one call to the next.
+fn first_run(manifest: &Manifest, tenant: Option<&Tenant>) -> Result<StoredApplication> {
+    let (metadata, spec) = manifest.parts::<StoredSchedule>("spec")?;
+    let stored = StoredSchedule { metadata, spec, status: Default::default() };
+    let schedule = Schedule::parse(&stored, Timestamp::now()).with_context(|| manifest.origin.clone())?;
+    Ok(schedule.run(Timestamp::UNIX_EPOCH, &tenant.map(|tenant| tenant.settings.clone()).unwrap_or_default()))
+}
+
+fn build(
     application: &StoredApplication,
     tenant: Option<&Tenant>,
     config_maps: &BTreeMap<String, StringMap>,
-) -> Result<(Vec<Value>, Vec<field::FieldError>)> {
+) -> Result<Submission, FieldError> {
     let own = application.namespace().unwrap_or_else(|| "default".to_owned());
     let plain = Tenant { name: own.clone(), namespace: own, settings: TenantSettings::default() };
     let Tenant { name, namespace, settings } = tenant.unwrap_or(&plain);
     if let Some(other) = application.namespace().filter(|given| given != namespace) {
-        bail!(
-            "metadata.namespace: is {other}, but tenant {name} runs its jobs in {namespace}; change it, or leave it out"
-        );
+        let message = format!("is {other}, but tenant {name} runs its jobs in {namespace}; change it, or leave it out");
+        return Err(FieldError::new("metadata.namespace", message));
     }
-    let submission =
-        submission::build(application, Context { tenant: name, namespace, settings, config_maps, now: None })?;
-    let companions = submission.companions.iter().map(|companion| json!(companion));
-    Ok(([submission.driver].into_iter().chain(companions).collect(), submission.warnings))
+    submission::build(application, Context { tenant: name, namespace, settings, config_maps, now: None })
 }
 
 fn shared_templates(application: &StoredApplication, manifests: &[Manifest]) -> Result<BTreeMap<String, StringMap>> {

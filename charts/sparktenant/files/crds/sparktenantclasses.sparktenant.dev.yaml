@@ -6,8 +6,6 @@ metadata:
 spec:
   group: sparktenant.dev
   names:
-    categories:
-    - sparktenant
     kind: SparkTenantClass
     plural: sparktenantclasses
     singular: sparktenantclass

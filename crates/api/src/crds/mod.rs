@@ -4,6 +4,7 @@ pub(crate) mod rules;
 
 use crate::{
     application::SparkApplication,
+    schedule::ScheduledSparkApplication,
     tenant::{SparkTenant, SparkTenantClass},
 };
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
@@ -29,11 +30,12 @@ const EMBEDDED: &[&str] = &[
 /// A field of each type that newer Kubernetes versions have added to: Container, EnvVarSource and VolumeProjection.
 const STILL_GROWING: [&str; 3] = ["terminationMessagePolicy", "secretKeyRef", "serviceAccountToken"];
 
-pub fn all() -> [CustomResourceDefinition; 3] {
+pub fn all() -> [CustomResourceDefinition; 4] {
     [
         finish(SparkTenant::crd(), tenant_rules()),
         finish(SparkTenantClass::crd(), None),
         finish(SparkApplication::crd(), None),
+        finish(ScheduledSparkApplication::crd(), None),
     ]
 }
 
@@ -62,8 +64,8 @@ fn tidy(schema: &mut JSONSchemaProps, describe_children: bool) {
     if !describe_children
         && (has("optional") || schema.properties.as_ref().is_some_and(|properties| properties.len() == 1))
     {
-        schema.required =
-            schema.required.take().map(|fields| fields.into_iter().filter(|field| field != "name").collect());
+        schema.required.iter_mut().for_each(|fields| fields.retain(|field| field != "name"));
+        schema.required.take_if(|fields| fields.is_empty());
     }
     let named = schema.properties.iter_mut().flatten().map(|(name, child)| (!EMBEDDED.contains(&name.as_str()), child));
     let element = match (&mut schema.items, &mut schema.additional_properties) {

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 /// An empty spec is a working tenant. A field left out comes from the tenant's class, or else has the default stated here.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
 #[kube(group = "sparktenant.dev", version = "v1alpha1", kind = "SparkTenant", status = "SparkTenantStatus")]
-#[kube(category = "sparktenant", doc = "A SparkTenant gives one team its own Spark operator.")]
+#[kube(doc = "A SparkTenant gives one team its own Spark operator.")]
 #[kube(printcolumn = r#"{"name":"Namespace","type":"string","jsonPath":".status.namespace.name"}"#)]
 #[kube(
     printcolumn = r#"{"name":"Ready","type":"string","jsonPath":".status.conditions[?(@.type==\"Ready\")].status"}"#
@@ -61,7 +61,7 @@ pub struct SparkTenantSpec {
 /// Settings for every SparkTenant of this class. A tenant's own value overrides its class's.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema, CustomResource)]
 #[kube(group = "sparktenant.dev", version = "v1alpha1", kind = "SparkTenantClass", plural = "sparktenantclasses")]
-#[kube(category = "sparktenant", doc = "A SparkTenantClass holds settings once for many SparkTenants.")]
+#[kube(doc = "A SparkTenantClass holds settings once for many SparkTenants.")]
 #[schemars(transform = without_identity)]
 pub struct SparkTenantClassSpec {
     #[serde(flatten)]

@@ -5,7 +5,7 @@ mod pods;
 mod submit;
 
 use crate::tenant::Tenant;
-use futures::{StreamExt, stream};
+use futures::{Stream, StreamExt, stream};
 use k8s_openapi::{
     api::{core::v1::Pod, policy::v1::PodDisruptionBudget},
     jiff::Timestamp,
@@ -25,7 +25,7 @@ use sparktenant_runtime::{
     reconcile::{self, Reconciler, Result},
     status,
     telemetry::Telemetry,
-    watch,
+    watch::{self, Change},
 };
 use sparktenant_spark::lifecycle::{self, Action, PodView, Step, World};
 use std::{
@@ -49,39 +49,36 @@ struct Applications {
     written: Mutex<HashMap<String, (Option<String>, Instant)>>,
 }
 
-/// The cache of applications, and the work that fills it and reconciles them.
-pub fn reconciler(
+/// Reconciles the applications of `store`, which `changes` feeds.
+pub async fn run(
     tenant: Arc<Tenant>,
+    store: Store<StoredApplication>,
+    changes: impl Stream<Item = Change<String>> + Send + 'static,
     telemetry: Arc<Telemetry>,
-) -> (Store<StoredApplication>, impl Future<Output = ()>) {
-    let (store, changes) = watch::cached(tenant.api(), Default::default(), |application: &mut StoredApplication| {
-        application.annotations_mut().remove("kubectl.kubernetes.io/last-applied-configuration");
-    });
+) {
+    let pods = Arc::new(pods::Cache::default());
+    let names = stream::select_all([
+        changes.boxed(),
+        pods.watch(tenant.api()).map(Change::One).boxed(),
+        tenant.setting_changes().map(|()| Change::All).boxed(),
+    ]);
+    let mut triggers = watch::objects(names, store.clone(), Some(tenant.namespace.clone())).boxed();
+    watch::drive_until(&mut triggers, futures::future::join(store.wait_until_ready(), pods.complete())).await;
+    let triggers = stream::iter(watch::everything(&store)).chain(triggers);
+
+    let submitter = submit::Submitter::new(tenant.clone());
     let this = Arc::new(Applications {
-        store: store.clone(),
-        pods: Arc::default(),
-        adopted: Default::default(),
-        submitter: submit::Submitter::new(tenant.clone()),
-        written: Mutex::default(),
         tenant,
+        store: store.clone(),
+        pods,
+        adopted: Default::default(),
+        submitter,
+        written: Mutex::default(),
     });
-    let work = async move {
-        let (namespace, store) = (this.tenant.namespace.clone(), this.store.clone());
-        let mut triggers = stream::select_all([
-            watch::objects(changes, store.clone(), |application| Some(application.name_any()), Some(namespace.clone()))
-                .boxed(),
-            this.pods.watch(this.tenant.api()).map(move |name| ObjectRef::new(&name).within(&namespace)).boxed(),
-            this.tenant.setting_changes().flat_map(move |()| stream::iter(watch::everything(&store))).boxed(),
-        ]);
-        watch::drive_until(&mut triggers, futures::future::join(this.store.wait_until_ready(), this.pods.complete()))
-            .await;
-        let triggers = stream::iter(watch::everything(&this.store)).chain(triggers);
-        tokio::select! {
-            () = reconcile::run(this.clone(), this.store.clone(), triggers, CONCURRENCY, telemetry) => {}
-            () = this.keep_house() => {}
-        }
-    };
-    (store, work)
+    tokio::select! {
+        () = reconcile::run(this.clone(), store, triggers, CONCURRENCY, telemetry) => {}
+        () = this.keep_house() => {}
+    }
 }
 
 impl Reconciler for Applications {

@@ -127,7 +127,7 @@ impl Submitter {
             Ok(_) => drop(self.tried.lock().insert(key)),
             // There may be room by the time that the driver asks.
             Err(error) if error.to_string().contains("exceeded quota") => {}
-            Err(error) if is_refusal(&error) => {
+            Err(error) if error.is_refusal() => {
                 return Err(Halt::Refused(format!("spec.executor: the API server refuses such a pod: {error}")));
             }
             Err(error) => return Err(error.into()),
@@ -148,7 +148,7 @@ impl Submitter {
             Err(kube::Error::Api(status)) if status.is_already_exists() => {}
             Err(error) => {
                 let error = Error::from(error);
-                return Err(if is_refusal(&error) {
+                return Err(if error.is_refusal() {
                     Halt::Refused(format!("spec.driver: the API server refuses its {kind}: {error}"))
                 } else {
                     error.into()
@@ -191,12 +191,4 @@ impl Submitter {
             format!("waiting for {kind} {name} of an earlier run to go"),
         )))
     }
-}
-
-/// Whether the API server objects to the object itself, and would again.
-fn is_refusal(error: &Error) -> bool {
-    // Our own rights may be under repair, and a new quota takes a moment to be counted.
-    let passing =
-        ["cannot create resource", "cannot set blockOwnerDeletion", "status unknown for quota", "not yet ready"];
-    matches!(error.code(), Some(400 | 403 | 413 | 422)) && !passing.iter().any(|sign| error.to_string().contains(sign))
 }

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use sparktenant_api::{
     application::{Language, StoredApplication, spec_hash},
     labels,
+    schedule::StoredSchedule,
     settings::{PROBE_ANNOTATION, PROBE_ANSWER},
 };
 use sparktenant_spark::lifecycle::EXECUTOR_MARK;
@@ -29,20 +30,30 @@ pub async fn validate(
             "the mutating webhook did not answer"
         });
     }
-    // A job that could no longer be created can still be suspended, and given a time to live.
+    // What could no longer be created can still be suspended, and given a time to live.
     if old.is_some_and(|old| spec_hash(&spec_of(&old)) == spec_hash(&spec)) {
         return response;
     }
-    let application = StoredApplication { metadata: object.metadata, spec, status: Default::default() };
-    let Ok(Ok(built)) = tokio::time::timeout(LOOKUP_TIMEOUT, tenant.build(&application)).await else { return response };
-    let warnings = match built.submission {
-        Ok(submission) => submission.warnings,
-        // Its ConfigMap may be the next thing that is applied.
-        Err(error) if built.lacks_template && error.path.ends_with(".podTemplateFile") => vec![error],
-        Err(error) => return response.deny(error),
+    let check = async {
+        let metadata = object.metadata.clone();
+        if is_schedule(&object) {
+            return tenant.check_schedule(&StoredSchedule { metadata, spec, status: Default::default() }).await;
+        }
+        Ok(tenant.build(&StoredApplication { metadata, spec, status: Default::default() }).await?.verdict())
     };
-    response.warnings = Some(warnings.iter().map(ToString::to_string).collect());
+    match tokio::time::timeout(LOOKUP_TIMEOUT, check).await {
+        Ok(Ok(Ok(warnings))) => response.warnings = Some(warnings.iter().map(ToString::to_string).collect()),
+        Ok(Ok(Err(refusal))) => return response.deny(refusal),
+        _ => {
+            response.warnings =
+                Some(vec!["its shared pod template could not be read, so it is checked only when it runs".to_owned()])
+        }
+    }
     response
+}
+
+fn is_schedule(object: &DynamicObject) -> bool {
+    object.types.as_ref().is_some_and(|types| types.kind == "ScheduledSparkApplication")
 }
 
 /// Admits the object as `edit` leaves it.
@@ -61,8 +72,8 @@ pub fn patched(
 }
 
 /// Fills in what Kubeflow's CRD requires and its own webhook would have supplied. None of it changes the spec's hash.
-pub fn fill_required(_: &DynamicObject, application: &mut Value) {
-    let Some(spec) = application.get_mut("spec") else { return };
+pub fn fill_required(object: &DynamicObject, data: &mut Value) {
+    let Some(spec) = data.pointer_mut(if is_schedule(object) { "/spec/template" } else { "/spec" }) else { return };
     let language = Language::of_file(spec.get("mainApplicationFile").and_then(Value::as_str).unwrap_or_default());
     fill(
         spec,

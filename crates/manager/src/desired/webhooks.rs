@@ -44,7 +44,12 @@ impl Tenant<'_> {
             expression: "oldObject == null || !has(object.spec) || object.spec != oldObject.spec".to_owned(),
         };
         MutatingWebhook {
-            rules: Some(vec![rule("sparkoperator.k8s.io", "v1beta2", "sparkapplications", &["CREATE", "UPDATE"])]),
+            rules: Some(vec![rule(
+                "sparkoperator.k8s.io",
+                "v1beta2",
+                &["sparkapplications", "scheduledsparkapplications"],
+                &["CREATE", "UPDATE"],
+            )]),
             match_conditions: Some(vec![spec_changed]),
             ..self.hook(name, path, self.spec.webhooks.failure_policy, ca_bundle)
         }
@@ -58,7 +63,7 @@ impl Tenant<'_> {
             values: None,
         };
         MutatingWebhook {
-            rules: Some(vec![rule("", "v1", "pods", &["CREATE"])]),
+            rules: Some(vec![rule("", "v1", &["pods"], &["CREATE"])]),
             object_selector: Some(LabelSelector { match_expressions: Some(vec![asks]), match_labels: None }),
             ..self.hook("executor-memory-limit", settings::MEMORY_LIMIT_PATH, FailurePolicy::Fail, ca_bundle)
         }
@@ -89,11 +94,11 @@ impl Tenant<'_> {
     }
 }
 
-fn rule(group: &str, version: &str, resource: &str, operations: &[&str]) -> RuleWithOperations {
+fn rule(group: &str, version: &str, resources: &[&str], operations: &[&str]) -> RuleWithOperations {
     RuleWithOperations {
         api_groups: Some(strings(&[group])),
         api_versions: Some(strings(&[version])),
-        resources: Some(strings(&[resource])),
+        resources: Some(strings(resources)),
         operations: Some(strings(operations)),
         scope: Some("Namespaced".to_owned()),
     }

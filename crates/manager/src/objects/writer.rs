@@ -116,7 +116,12 @@ impl<'a> Writer<'a> {
         let (key, api) = (&live.key, self.api(&live.key));
         let entries = api.get_metadata_opt(&key.name).await?.and_then(|current| current.metadata.managed_fields);
         let entries = drift::reclaimed(key.kind, &entries.unwrap_or_default()).ok_or(Error::Stale)?;
-        let patch = json!({"metadata": {"resourceVersion": live.object.resource_version(), "managedFields": entries}});
+        // Voiding the hash makes a later pass apply, should this one stop short of it.
+        let patch = json!({"metadata": {
+            "resourceVersion": live.object.resource_version(),
+            "managedFields": entries,
+            "annotations": {labels::APPLIED: format!("{}/reclaimed", self.tenant)},
+        }});
         let written = api.patch(&key.name, &PatchParams::default(), &Patch::Merge(patch)).await?;
         Ok(self.remember(Live::new(key.kind, written)))
     }

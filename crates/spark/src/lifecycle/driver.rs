@@ -1,11 +1,62 @@
 //! What a driver pod's state means for its attempt.
 
-use super::{Phase, PodView, later};
+use super::{Phase, PodView, Step, later};
 use k8s_openapi::jiff::Timestamp;
-use sparktenant_api::tenant::JobsSpec;
+use sparktenant_api::{
+    application::{Role, State},
+    conditions::{Finding, Notice, stamp},
+    tenant::JobsSpec,
+};
 use std::time::Duration;
 
-pub(super) enum Verdict {
+impl Step<'_> {
+    pub(super) fn follow_driver(&mut self) {
+        let name = self.status.driver_info.pod_name.clone().unwrap_or_default();
+        let mut candidates = self.attempt_pods(Role::Driver).filter(|pod| pod.name == name);
+        let Some(pod) = candidates.find(|pod| !pod.deleted || pod.exit.is_some() || pod.has_ended()) else {
+            self.notices.push(Notice::warning("SparkDriverNotFound", format!("driver {name} is gone")));
+            return self.end_attempt(State::Failing, "driver pod not found");
+        };
+        self.status.spark_application_id = pod.spark_id.clone().or(self.status.spark_application_id.take());
+        let (verdict, changes_at) = judge(pod, &self.world.settings.jobs, self.world.now);
+        match verdict {
+            Verdict::Starting => {
+                let (reason, message) = obstacle(pod);
+                let error = if pod.obstacle.is_some() { message.clone() } else { String::new() };
+                self.enter(State::Submitted, Finding::no(reason, message), &error);
+            }
+            Verdict::Running => {
+                if self.status.state() != State::Running {
+                    self.notices.push(Notice::normal("SparkDriverRunning", format!("driver {name} is running")));
+                }
+                self.enter(State::Running, Finding::yes("DriverRunning", ""), "");
+            }
+            Verdict::Silent => {
+                let message = "the driver's node does not answer";
+                if self.status.application_state.error_message != message {
+                    self.notices.push(Notice::warning("SparkDriverUnknown", message));
+                }
+                self.wait(self.status.state(), Finding::no("NodeNotAnswering", message));
+            }
+            Verdict::Succeeded => {
+                self.notices.push(Notice::normal("SparkDriverCompleted", format!("driver {name} completed")));
+                return self.end_attempt(State::Succeeding, "");
+            }
+            Verdict::Failed(cause) => {
+                self.notices.push(Notice::warning("SparkDriverFailed", &cause));
+                return self.end_attempt(State::Failing, &cause);
+            }
+        }
+        changes_at.into_iter().for_each(|time| self.wake_at(time));
+    }
+
+    fn end_attempt(&mut self, outcome: State, error: &str) {
+        self.status.termination_time = Some(stamp(self.world.now));
+        self.enter(outcome, Finding::no("AttemptEnded", error), error);
+    }
+}
+
+enum Verdict {
     Starting,
     Running,
     /// Its node has not answered for a short while, which is not yet worth a change of state.
@@ -15,7 +66,7 @@ pub(super) enum Verdict {
 }
 
 /// The verdict, and when it would change by time alone.
-pub(super) fn judge(pod: &PodView, jobs: &JobsSpec, now: Timestamp) -> (Verdict, Option<Timestamp>) {
+fn judge(pod: &PodView, jobs: &JobsSpec, now: Timestamp) -> (Verdict, Option<Timestamp>) {
     match (pod.phase, &pod.exit) {
         (Phase::Succeeded, _) => return (Verdict::Succeeded, None),
         (_, Some(exit)) if exit.code == 0 => return (Verdict::Succeeded, None),

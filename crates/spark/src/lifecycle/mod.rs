@@ -3,19 +3,20 @@
 //! A step either changes the status or asks for an action, and destroys only what the stored status already gives
 //! up. So any step can be replayed after a crash. States that Kubeflow passes straight through are passed over.
 
+mod cleanup;
 mod driver;
 mod executors;
 mod pod;
 mod rules;
+mod start;
 #[cfg(test)]
 mod tests;
 
 pub use pod::*;
 
-use driver::Verdict;
 use k8s_openapi::jiff::Timestamp;
 use sparktenant_api::{
-    application::{Role, SparkApplicationStatus, State, StoredApplication, SubmissionId},
+    application::{Role, SparkApplicationStatus, State, StoredApplication},
     conditions::{self, Finding, Notice, stamp},
     settings::TenantSettings,
 };
@@ -74,6 +75,9 @@ pub fn decide(world: World) -> Step {
         Step { status: world.application.status.clone(), actions: Vec::new(), notices: Vec::new(), wake: None, world };
     if world.application.metadata.deletion_timestamp.is_none() {
         step.advance();
+        for condition in &mut step.status.conditions {
+            condition.observed_generation = world.application.metadata.generation;
+        }
     }
     step
 }
@@ -162,51 +166,6 @@ impl<'a> Step<'a> {
         due
     }
 
-    fn follow_driver(&mut self) {
-        let name = self.status.driver_info.pod_name.clone().unwrap_or_default();
-        let mut candidates = self.attempt_pods(Role::Driver).filter(|pod| pod.name == name);
-        let Some(pod) = candidates.find(|pod| !pod.deleted || pod.exit.is_some() || pod.has_ended()) else {
-            self.notices.push(Notice::warning("SparkDriverNotFound", format!("driver {name} is gone")));
-            return self.end_attempt(State::Failing, "driver pod not found");
-        };
-        self.status.spark_application_id = pod.spark_id.clone().or(self.status.spark_application_id.take());
-        let (verdict, changes_at) = driver::judge(pod, &self.world.settings.jobs, self.world.now);
-        match verdict {
-            Verdict::Starting => {
-                let (reason, message) = driver::obstacle(pod);
-                let error = if pod.obstacle.is_some() { message.clone() } else { String::new() };
-                self.enter(State::Submitted, Finding::no(reason, message), &error);
-            }
-            Verdict::Running => {
-                if self.status.state() != State::Running {
-                    self.notices.push(Notice::normal("SparkDriverRunning", format!("driver {name} is running")));
-                }
-                self.enter(State::Running, Finding::yes("DriverRunning", ""), "");
-            }
-            Verdict::Silent => {
-                let message = "the driver's node does not answer";
-                if self.status.application_state.error_message != message {
-                    self.notices.push(Notice::warning("SparkDriverUnknown", message));
-                }
-                self.wait(self.status.state(), Finding::no("NodeNotAnswering", message));
-            }
-            Verdict::Succeeded => {
-                self.notices.push(Notice::normal("SparkDriverCompleted", format!("driver {name} completed")));
-                return self.end_attempt(State::Succeeding, "");
-            }
-            Verdict::Failed(cause) => {
-                self.notices.push(Notice::warning("SparkDriverFailed", &cause));
-                return self.end_attempt(State::Failing, &cause);
-            }
-        }
-        changes_at.into_iter().for_each(|time| self.wake_at(time));
-    }
-
-    fn end_attempt(&mut self, outcome: State, error: &str) {
-        self.status.termination_time = Some(stamp(self.world.now));
-        self.enter(outcome, Finding::no("AttemptEnded", error), error);
-    }
-
     /// An attempt has ended in `outcome`: wait for the retry, start it, or finish for good.
     fn conclude(&mut self, outcome: State) {
         let error = self.status.application_state.error_message.clone();
@@ -270,124 +229,6 @@ impl<'a> Step<'a> {
                 self.notices.push(Notice::warning("SparkApplicationSuspended", "the application is suspended"));
                 self.enter(State::Suspended, Finding::no("Suspended", "spec.suspend is true"), "");
             }
-        }
-    }
-
-    fn tear_down(&mut self) {
-        self.own_pods().for_each(|pod| self.remove(pod));
-    }
-
-    fn remove(&mut self, pod: &'a PodView) {
-        let jobs = &self.world.settings.jobs;
-        if pod.deleted {
-            return;
-        }
-        self.wake_at(later(self.world.now, POLL));
-        if jobs.lost_node.force_delete && driver::lost_at(pod, jobs).is_some_and(|time| self.is_due(time)) {
-            self.actions.push(Action::ForceDeletePod(pod));
-        } else if pod.due_to_be_gone.is_none() {
-            self.actions.push(Action::DeletePod(pod));
-        }
-    }
-
-    fn lingering(&self, pod: &PodView) -> Finding {
-        let lost = driver::lost_at(pod, &self.world.settings.jobs).is_some_and(|time| self.world.now >= time);
-        let mend = if lost {
-            ". Its node does not answer: delete the node or force-delete the pod once it is surely dead"
-        } else {
-            ""
-        };
-        Finding::no("WaitingForOldDriver", format!("waiting for pod {} of the last attempt to go{mend}", pod.name))
-    }
-
-    /// Submits, once the last attempt's driver is gone and the tenant takes jobs.
-    fn start(&mut self) {
-        let next = SubmissionId::next(self.world.application).to_string();
-        let (begun, old): (Vec<_>, Vec<_>) = self
-            .own_pods()
-            .filter(|pod| !pod.deleted)
-            .partition(|pod| pod.submission_id == next && pod.due_to_be_gone.is_none());
-        old.iter().for_each(|pod| self.remove(pod));
-        if let Some(pod) = old.iter().find(|pod| pod.role == Some(Role::Driver)) {
-            self.hold(self.lingering(pod));
-        } else if self.world.settings.cordoned && begun.is_empty() {
-            self.hold(Finding::no("TenantCordoned", "the tenant is cordoned, so new jobs wait"));
-        } else {
-            self.actions.push(Action::Submit);
-        }
-    }
-
-    /// A new job waits as SUBMITTED: that is the one state in which Airflow goes on waiting.
-    fn hold(&mut self, why: Finding) {
-        let state = match self.status.state() {
-            State::New => State::Submitted,
-            State::Suspended => State::Resuming,
-            state => state,
-        };
-        self.note_resumption();
-        self.wait(state, why);
-    }
-
-    fn note_resumption(&mut self) {
-        if self.status.state() == State::Suspended {
-            self.notices.push(Notice::warning("SparkApplicationResuming", "spec.suspend is no longer true"));
-        }
-    }
-
-    /// Records how [`Action::Submit`] went.
-    pub fn submitted(&mut self, outcome: Outcome) {
-        if let Outcome::Blocked(why) = outcome {
-            self.wake_at(later(self.world.now, Duration::from_secs(2)));
-            return self.hold(why);
-        }
-        self.note_resumption();
-        self.clear();
-        self.status.submission_id = Some(SubmissionId::next(self.world.application).to_string());
-        self.status.submission_attempts = self.status.submission_attempts.saturating_add(1);
-        self.status.last_submission_attempt_time = Some(stamp(self.world.now));
-        match outcome {
-            Outcome::Started { driver, spark_id } => {
-                self.status.execution_attempts = self.status.execution_attempts.saturating_add(1);
-                self.notices.push(Notice::normal("SparkApplicationSubmitted", "the application was submitted"));
-                self.notices.push(Notice::normal("SparkDriverPending", format!("driver {driver} is pending")));
-                let (reason, message) = driver::obstacle(&PodView { name: driver.clone(), ..Default::default() });
-                (self.status.driver_info.pod_name, self.status.spark_application_id) = (Some(driver), Some(spark_id));
-                self.enter(State::Submitted, Finding::no(reason, message), "");
-            }
-            Outcome::Refused(cause) => {
-                // Clients match Kubeflow's words.
-                let error = format!("failed to run spark-submit (built in): {cause}");
-                self.notices.push(Notice::warning("SparkApplicationSubmissionFailed", &error));
-                self.enter(State::SubmissionFailed, Finding::no("SubmissionFailed", &error), &error);
-                self.conclude(State::SubmissionFailed);
-            }
-            Outcome::Blocked(_) => {}
-        }
-    }
-
-    /// After an attempt, nothing of it should hold quota. What has ended stays, for its logs.
-    fn stop_leftovers(&mut self) {
-        for pod in self.own_pods().filter(|pod| !pod.deleted && !pod.has_ended()) {
-            match &pod.exit {
-                Some(exit) if pod.due_to_be_gone.is_none() => {
-                    if pod.held_by_sidecars && self.is_due(later(exit.at.unwrap_or_default(), pod.grace)) {
-                        self.actions.push(Action::StopPod(pod));
-                    }
-                }
-                // A running executor exits by itself when its driver is gone.
-                _ if pod.role == Some(Role::Executor)
-                    && pod.phase == Phase::Running
-                    && pod.due_to_be_gone.is_none() => {}
-                _ => self.remove(pod),
-            }
-        }
-    }
-
-    fn retire(&mut self) {
-        let finished = self.status.termination_time.get_or_insert(stamp(self.world.now)).0;
-        let expiry = rules::expires_at(self.world.application, &self.world.settings.jobs, finished);
-        if expiry.is_some_and(|expiry| self.is_due(expiry)) && self.world.application.status.state().is_final() {
-            self.actions.push(Action::DeleteApplication);
         }
     }
 }

@@ -1,1 +1,342 @@
+//! The state machine against a model of the cluster, in which any write may be lost.
 
+use super::*;
+use proptest::{prelude::*, test_runner::RngSeed};
+use serde_json::{Value, json};
+use sparktenant_api::application::{ExecutorState, SubmissionId, spec_hash};
+
+struct Model {
+    application: StoredApplication,
+    pods: Vec<PodView>,
+    settings: TenantSettings,
+    now: Timestamp,
+    refuse: bool,
+    /// The submission id of each driver that was ever created.
+    drivers: Vec<String>,
+    /// Each state that was stored.
+    states: Vec<State>,
+    expired: bool,
+}
+
+impl Model {
+    fn new(spec: Value) -> Self {
+        let application = serde_json::from_value(json!({"metadata": {"name": "a", "uid": "u"}, "spec": spec})).unwrap();
+        let (pods, settings, drivers, states) = Default::default();
+        Self {
+            application,
+            pods,
+            settings,
+            now: Timestamp::from_second(1_800_000_000).unwrap(),
+            refuse: false,
+            drivers,
+            states,
+            expired: false,
+        }
+    }
+
+    fn state(&self) -> State {
+        self.application.status.state()
+    }
+
+    fn error(&self) -> &str {
+        &self.application.status.application_state.error_message
+    }
+
+    /// Returns whether it changed anything, and when it wants to wake.
+    fn reconcile(&mut self, store_status: bool) -> (bool, Option<Timestamp>) {
+        let (application, pods) = (self.application.clone(), self.pods.clone());
+        let edited = SubmissionId::of(&application).is_some_and(|id| id.spec != spec_hash(&application.spec));
+        let settings = self.settings.clone();
+        let mut step =
+            decide(World { application: &application, pods: &pods, settings: &settings, edited, now: self.now });
+        for action in std::mem::take(&mut step.actions) {
+            match action {
+                Action::Submit => step.submitted(self.submit()),
+                Action::DeletePod(pod) => {
+                    self.pod(&pod.name).due_to_be_gone = Some(later(self.now, Duration::from_secs(30)))
+                }
+                Action::ForceDeletePod(pod) => self.pods.retain(|other| other.name != pod.name),
+                Action::StopPod(pod) => self.pod(&pod.name).held_by_sidecars = false,
+                Action::DeleteApplication => self.expired = true,
+            }
+        }
+        if store_status {
+            self.states.extend(Some(step.status.state()).filter(|state| *state != application.status.state()));
+            self.application.status = step.status;
+        }
+        (self.application.status != application.status || self.pods != pods, step.wake)
+    }
+
+    fn submit(&mut self) -> Outcome {
+        let id = SubmissionId::next(&self.application).to_string();
+        if self.refuse {
+            return Outcome::Refused("no".into());
+        }
+        if !self.pods.iter().any(|pod| pod.submission_id == id) {
+            assert!(self.pods.iter().all(|pod| pod.role != Some(Role::Driver)), "two drivers at once");
+            self.drivers.push(id.clone());
+            self.add("a-driver", Role::Driver, id);
+        }
+        Outcome::Started { driver: "a-driver".into(), spark_id: "spark-a".into() }
+    }
+
+    fn add(&mut self, name: &str, role: Role, submission_id: String) {
+        self.pods.push(PodView {
+            name: name.into(),
+            role: Some(role),
+            submission_id,
+            owner: Some("u".into()),
+            created: self.now,
+            ..Default::default()
+        });
+    }
+
+    fn pod(&mut self, name: &str) -> &mut PodView {
+        self.pods.iter_mut().find(|pod| pod.name == name).unwrap()
+    }
+
+    /// Reconciles until nothing changes, and returns how many seconds it then wants to sleep.
+    fn settle(&mut self) -> Option<i64> {
+        for _ in 0..10 {
+            if let (false, wake) = self.reconcile(true) {
+                return wake.map(|time| time.as_second() - self.now.as_second());
+            }
+        }
+        panic!("it does not settle: {:?}", self.states);
+    }
+
+    /// Lets time pass, and deleted pods go.
+    fn pass(&mut self, seconds: u64) -> Option<i64> {
+        self.now = later(self.now, Duration::from_secs(seconds));
+        self.settle();
+        self.pods.retain(|pod| pod.due_to_be_gone.is_none());
+        self.settle()
+    }
+
+    fn end_driver(&mut self, code: i32) {
+        for driver in self.pods.iter_mut().filter(|pod| pod.role == Some(Role::Driver) && !pod.has_ended()) {
+            driver.phase = if code == 0 { Phase::Succeeded } else { Phase::Failed };
+            driver.exit = Some(Exit { code, reason: "Error".into(), at: Some(self.now) });
+        }
+    }
+
+    fn run_to(&mut self, code: i32) -> Option<i64> {
+        self.settle();
+        self.end_driver(code);
+        self.settle()
+    }
+}
+
+#[test]
+fn retries_wait_longer_each_time_and_no_final_state_shows_between_them() {
+    let mut model = Model::new(
+        json!({"restartPolicy": {"type": "OnFailure", "onFailureRetries": 2, "onFailureRetryInterval": 10}}),
+    );
+    for wait in [10, 20] {
+        assert_eq!(model.run_to(1), Some(wait));
+        model.pass(wait.unsigned_abs());
+    }
+    model.run_to(1);
+    use State::{Failed, Failing, PendingRerun, Submitted};
+    assert_eq!(model.states, [Submitted, Failing, PendingRerun, Submitted, Failing, PendingRerun, Submitted, Failed]);
+    assert_eq!(model.error(), "driver container failed with ExitCode: 1, Reason: Error");
+}
+
+#[test]
+fn failed_submissions_have_their_own_budget() {
+    let mut model = Model::new(
+        json!({"restartPolicy": {"type": "OnFailure", "onFailureRetries": 1, "onSubmissionFailureRetries": 1}}),
+    );
+    model.run_to(1);
+    model.refuse = true;
+    model.pass(5);
+    assert_eq!(model.state(), State::SubmissionFailed);
+    model.pass(5);
+    assert_eq!((model.state(), model.application.status.submission_attempts), (State::Failed, 3));
+}
+
+#[test]
+fn always_pauses_after_a_success_and_successes_do_not_lengthen_the_wait() {
+    let mut model = Model::new(json!({"restartPolicy": {"type": "Always"}}));
+    for _ in 0..3 {
+        assert_eq!((model.run_to(0), model.state()), (Some(5), State::Succeeding));
+        model.pass(5);
+    }
+    assert_eq!((model.run_to(1), model.drivers.len()), (Some(5), 4));
+}
+
+#[test]
+fn suspending_spends_no_retry_and_does_not_undo_finished_work() {
+    let mut model = Model::new(json!({"restartPolicy": {"type": "OnFailure", "onFailureRetries": 0}}));
+    for suspend in [false, true, false, true, false] {
+        model.application.spec["suspend"] = json!(suspend);
+        model.pass(1);
+        assert_eq!(model.state(), if suspend { State::Suspended } else { State::Submitted });
+    }
+    assert_eq!((model.application.status.execution_attempts, model.drivers.len()), (1, 3));
+
+    model.end_driver(0);
+    model.application.spec["suspend"] = json!(true);
+    model.settle();
+    assert_eq!(model.state(), State::Completed);
+}
+
+#[test]
+fn a_silent_node_shows_no_unknown_and_a_lost_one_blocks_the_retry_unless_told_otherwise() {
+    let mut model = Model::new(json!({"restartPolicy": {"type": "Always"}}));
+    model.settle();
+    model.pod("a-driver").phase = Phase::Running;
+    model.settle();
+    model.pod("a-driver").phase = Phase::Unknown;
+    assert_eq!((model.settle(), model.state()), (Some(300), State::Running));
+
+    model.now = later(model.now, Duration::from_secs(300));
+    assert!(model.settle().is_some());
+    assert!(model.state() == State::PendingRerun && model.error().contains("force-delete"));
+    model.settings.jobs.lost_node.force_delete = true;
+    model.settle();
+    assert_eq!((model.drivers.len(), model.states.contains(&State::Unknown)), (2, false));
+}
+
+#[test]
+fn the_tenants_time_to_live_spares_what_a_gitops_tool_would_create_again() {
+    for (annotation, own, expires) in [
+        ("a", None, true),
+        ("argocd.argoproj.io/tracking-id", None, false),
+        ("argocd.argoproj.io/tracking-id", Some(-1), true),
+    ] {
+        let mut model = Model::new(json!({"timeToLiveSeconds": own}));
+        model.application.metadata.annotations = Some([(annotation.to_owned(), String::new())].into());
+        model.settings.jobs.time_to_live = Some(Duration::from_secs(60).into());
+        model.run_to(0);
+        assert!(!model.expired, "the final state is there to be seen first");
+        model.pass(60);
+        assert_eq!(model.expired, expires);
+    }
+}
+
+#[test]
+fn status_stays_small_and_lists_the_live_executors_however_many_have_gone() {
+    let mut model = Model::new(json!({}));
+    model.settle();
+    let name = |id: usize| format!("{}-exec-{id}", "x".repeat(80));
+    for generation in 0..2_500 {
+        model.pods.truncate(1);
+        (0..20).for_each(|index| model.add(&name(generation * 20 + index), Role::Executor, model.drivers[0].clone()));
+        model.pods.iter_mut().for_each(|pod| pod.phase = Phase::Running);
+        model.reconcile(true);
+    }
+    let states = |model: &Model, wanted| {
+        model
+            .application
+            .status
+            .executor_state
+            .iter()
+            .filter(|(_, state)| **state == wanted)
+            .map(|(name, _)| name.clone())
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(states(&model, ExecutorState::Running), (49_980..50_000).map(name).collect::<Vec<_>>());
+
+    (50_000..55_000).for_each(|id| model.add(&name(id), Role::Executor, model.drivers[0].clone()));
+    model.settle();
+    assert!(json!(model.application.status).to_string().len() < 100_000);
+
+    model.pods.truncate(1);
+    model.run_to(0);
+    assert_eq!(states(&model, ExecutorState::Completed).len(), model.application.status.executor_state.len());
+}
+
+#[derive(Clone, Debug)]
+enum Happening {
+    Reconcile { store_status: bool },
+    DriverRuns,
+    DriverExits(i32),
+    DeletedPodsGo,
+    Edit(u8),
+    Suspend(bool),
+    Cordon(bool),
+    Refuse(bool),
+    Wait(u64),
+}
+
+fn happenings() -> impl Strategy<Value = Vec<Happening>> {
+    let one = prop_oneof![
+        8 => prop::bool::weighted(0.7).prop_map(|store_status| Happening::Reconcile { store_status }),
+        1 => Just(Happening::DriverRuns),
+        2 => (0..2).prop_map(Happening::DriverExits),
+        2 => Just(Happening::DeletedPodsGo),
+        1 => (0..3u8).prop_map(Happening::Edit),
+        1 => prop::bool::weighted(0.3).prop_map(Happening::Suspend),
+        1 => prop::bool::weighted(0.3).prop_map(Happening::Cordon),
+        1 => prop::bool::weighted(0.3).prop_map(Happening::Refuse),
+        2 => (0..700u64).prop_map(Happening::Wait),
+    ];
+    prop::collection::vec(one, 0..80)
+}
+
+impl Model {
+    fn undergo(&mut self, happening: &Happening) {
+        match *happening {
+            Happening::Reconcile { store_status } => drop(self.reconcile(store_status)),
+            Happening::DriverRuns => self
+                .pods
+                .iter_mut()
+                .filter(|pod| pod.phase == Phase::Pending)
+                .for_each(|pod| pod.phase = Phase::Running),
+            Happening::DriverExits(code) => self.end_driver(code),
+            Happening::DeletedPodsGo => self.pods.retain(|pod| pod.due_to_be_gone.is_none()),
+            Happening::Edit(version) => self.application.spec["arguments"] = json!([version]),
+            Happening::Suspend(suspend) => self.application.spec["suspend"] = json!(suspend),
+            Happening::Cordon(cordoned) => self.settings.cordoned = cordoned,
+            Happening::Refuse(refuse) => self.refuse = refuse,
+            Happening::Wait(seconds) => self.now = later(self.now, Duration::from_secs(seconds)),
+        }
+    }
+}
+
+fn with_retries(retries: usize) -> Model {
+    Model::new(
+        json!({"restartPolicy": {"type": "OnFailure", "onFailureRetries": retries, "onSubmissionFailureRetries": 1}}),
+    )
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 512, ..Default::default() })]
+
+    #[test]
+    fn without_edits_or_suspension_each_attempt_has_one_driver_and_the_budget_holds(happenings in happenings(), retries in 0..3usize) {
+        let mut model = with_retries(retries);
+        for happening in happenings.iter().filter(|happening| !matches!(happening, Happening::Edit(_) | Happening::Suspend(_) | Happening::Refuse(_))) {
+            let before = model.state();
+            model.undergo(happening);
+            prop_assert!(!before.is_final() || model.state() == before);
+        }
+        let mut distinct = model.drivers.clone();
+        distinct.dedup();
+        prop_assert_eq!(&distinct, &model.drivers);
+        prop_assert!(model.drivers.len() <= retries + 1);
+    }
+
+    #[test]
+    fn whatever_happened_the_latest_spec_is_run_to_an_end(happenings in happenings(), retries in 0..3usize) {
+        let mut model = with_retries(retries);
+        for happening in &happenings {
+            model.undergo(happening);
+            let status = &model.application.status;
+            prop_assert!(!status.state().is_final() || status.termination_time.is_some());
+            prop_assert!(status.execution_attempts <= status.submission_attempts);
+        }
+        // A wait that nobody asked for has a timer.
+        let asked_for = model.settings.cordoned || model.application.spec["suspend"] == true;
+        prop_assert!(model.settle().is_some() || asked_for || model.state().is_final() || model.state() == State::Running);
+
+        [Happening::Suspend(false), Happening::Cordon(false), Happening::Refuse(false)].iter().for_each(|happening| model.undergo(happening));
+        for _ in 0..3 {
+            model.pass(60);
+            model.run_to(0);
+        }
+        prop_assert!(model.state().is_final(), "{:?}", model.states);
+        prop_assert_eq!(SubmissionId::of(&model.application).unwrap().spec, spec_hash(&model.application.spec));
+    }
+}

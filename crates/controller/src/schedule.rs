@@ -1,0 +1,170 @@
+//! The reconciler of ScheduledSparkApplications.
+
+use crate::tenant::Tenant;
+use futures::{Stream, StreamExt, stream};
+use k8s_openapi::jiff::Timestamp;
+use kube::{
+    Api, Resource, ResourceExt,
+    api::{ApiResource, DeleteParams, DynamicObject, PostParams, Preconditions},
+    runtime::reflector::{ObjectRef, Store},
+};
+use prometheus::IntCounter;
+use serde_json::{Value, json};
+use sparktenant_api::{
+    application::StoredApplication,
+    conditions::Notice,
+    schedule::{ScheduledSparkApplicationStatus, StoredSchedule},
+};
+use sparktenant_runtime::{
+    reconcile::{self, Error, Reconciler, Result},
+    status,
+    telemetry::Telemetry,
+    watch::{self, Change},
+};
+use sparktenant_spark::schedule::{self, Schedule, schedule_of};
+use std::{sync::Arc, time::Duration};
+
+const CONCURRENCY: u16 = 8;
+/// Timers follow the monotonic clock and ticks the wall clock, which may be set or may stand still in a paused machine.
+const LONGEST_SLEEP: Duration = Duration::from_mins(5);
+
+struct Schedules {
+    tenant: Arc<Tenant>,
+    applications: Store<StoredApplication>,
+    skipped_ticks: IntCounter,
+}
+
+/// `run_changes` names each schedule whose runs have changed in `applications`.
+pub fn reconciler(
+    tenant: Arc<Tenant>,
+    applications: Store<StoredApplication>,
+    run_changes: impl Stream<Item = Change<String>> + Send + 'static,
+    telemetry: Arc<Telemetry>,
+) -> anyhow::Result<impl Future<Output = ()>> {
+    let skipped_ticks = telemetry.register(IntCounter::new(
+        "sparktenant_schedule_skipped_ticks_total",
+        "Ticks of schedules that made no run.",
+    )?)?;
+    let (store, changes) = watch::cached(tenant.api::<StoredSchedule>(), Default::default(), |_| {});
+    let names = stream::select_all([
+        changes.map(|change| change.map(|schedule| schedule.name_any())).boxed(),
+        run_changes.boxed(),
+        tenant.setting_changes().map(|()| Change::All).boxed(),
+    ]);
+    let triggers = watch::objects(names, store.clone(), Some(tenant.namespace.clone()));
+    Ok(async move {
+        // It fails only if the applications' watch is dropped, and then so are we.
+        let _ = applications.wait_until_ready().await;
+        reconcile::run(
+            Arc::new(Schedules { tenant, applications, skipped_ticks }),
+            store,
+            triggers,
+            CONCURRENCY,
+            telemetry,
+        )
+        .await;
+    })
+}
+
+impl Reconciler for Schedules {
+    type Object = StoredSchedule;
+
+    async fn reconcile(&self, stored: &StoredSchedule) -> Result<Option<Duration>> {
+        if stored.metadata.deletion_timestamp.is_some() || stored.spec.get("suspend") == Some(&Value::Bool(true)) {
+            return Ok(None);
+        }
+        let (now, settings) = (Timestamp::now(), self.tenant.settings());
+        let schedule = match self.tenant.check_schedule(stored).await?.and_then(|_| Schedule::parse(stored, now)) {
+            Ok(schedule) => schedule,
+            Err(error) => {
+                self.record(
+                    stored,
+                    schedule::invalid(stored, &error),
+                    Some(Notice::warning("FailedValidation", error.to_string())),
+                )
+                .await?;
+                return Ok(Some(LONGEST_SLEEP));
+            }
+        };
+        let runs = self.runs(stored).await?;
+        let mut step = schedule.decide(&runs.iter().map(|run| &**run).collect::<Vec<_>>(), &settings, now);
+
+        for run in &step.delete {
+            let only = DeleteParams::background()
+                .preconditions(Preconditions { uid: run.uid(), resource_version: run.resource_version() });
+            self.tenant.api::<StoredApplication>().delete_opt(&run.name_any(), &only).await?;
+        }
+        if let Some(run) = step.create
+            && let Some(refusal) = self.create(stored, run).await?
+        {
+            (step.status.last_run, step.status.last_run_name) =
+                (stored.status.last_run.clone(), stored.status.last_run_name.clone());
+            step.skipped = Some(refusal);
+        }
+        let next = step.status.next_run.as_ref().and_then(|tick| Duration::try_from(now.duration_until(tick.0)).ok());
+        let skipped = step.skipped.map(|why| Notice::warning("TickSkipped", why));
+        let count = u64::from(skipped.is_some());
+        self.record(stored, step.status, skipped).await?;
+        self.skipped_ticks.inc_by(count);
+        Ok(Some(next.unwrap_or(LONGEST_SLEEP).min(LONGEST_SLEEP)))
+    }
+}
+
+impl Schedules {
+    async fn runs(&self, stored: &StoredSchedule) -> Result<Vec<Arc<StoredApplication>>> {
+        let mut runs = self.applications.state_filter(|run| schedule_of(run) == stored.metadata.name.as_deref());
+        // The cache may not have the last run yet, which the concurrency policy must see.
+        let is_due = stored.status.next_run.as_ref().is_some_and(|tick| tick.0 <= Timestamp::now());
+        let is_cached =
+            |name: &String| self.applications.get(&ObjectRef::new(name).within(&self.tenant.namespace)).is_some();
+        if let Some(last) = stored.status.last_run_name.as_ref().filter(|name| is_due && !is_cached(name)) {
+            runs.extend(
+                self.tenant
+                    .api()
+                    .get_opt(last)
+                    .await?
+                    .filter(|run| schedule_of(run) == stored.metadata.name.as_deref())
+                    .map(Arc::new),
+            );
+        }
+        runs.retain(|run| run.metadata.deletion_timestamp.is_none());
+        Ok(runs)
+    }
+
+    /// Returns the API server's words if it refuses the run for good.
+    async fn create(&self, stored: &StoredSchedule, run: StoredApplication) -> Result<Option<String>> {
+        // A tick that our own last write has already taken may have lost its run to a history limit of 0.
+        if self.tenant.api::<StoredSchedule>().get_metadata(&stored.name_any()).await?.metadata.resource_version
+            != stored.metadata.resource_version
+        {
+            return Err(Error::Stale);
+        }
+        let resource = ApiResource::erase::<StoredApplication>(&());
+        let mut object = DynamicObject::new("", &resource).data(json!({"spec": run.spec}));
+        object.metadata = run.metadata;
+        let applications = Api::namespaced_with(self.tenant.client.clone(), &self.tenant.namespace, &resource);
+        match applications.create(&PostParams::default(), &object).await {
+            Ok(_) => Ok(None),
+            Err(kube::Error::Api(status)) if status.is_already_exists() => Ok(None),
+            Err(error) => match Error::from(error) {
+                error if error.is_refusal() => Ok(Some(format!("the API server refuses the run: {error}"))),
+                error => Err(error),
+            },
+        }
+    }
+
+    async fn record(
+        &self,
+        stored: &StoredSchedule,
+        status: ScheduledSparkApplicationStatus,
+        notice: Option<Notice>,
+    ) -> Result<()> {
+        if status != stored.status {
+            status::write(&self.tenant.api(), stored, &status).await?;
+            if let Some(notice) = notice {
+                self.tenant.events.publish(stored.object_ref(&()), &notice).await;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,91 @@
+//! `sparktenant render`, as a user runs it.
+
+#![expect(clippy::unwrap_used, reason = "clippy exempts only the #[test] functions, not their helpers")]
+
+use serde_json::Value;
+use std::{
+    io::Write,
+    process::{Command, Stdio},
+};
+
+const JOB: &str = "apiVersion: sparkoperator.k8s.io/v1beta2\nkind: SparkApplication\nmetadata: {name: pi}\n\
+    spec:\n  image: spark\n  mainApplicationFile: local:///pi.py\n";
+
+/// Standard output, or else standard error. It runs in `examples/`, and can reach no cluster.
+fn render(arguments: &[&str], input: &str) -> Result<String, String> {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_sparktenant"));
+    command.arg("render").args(arguments).current_dir("../../examples").env_clear();
+    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    // It may exit without reading.
+    let _ = child.stdin.take().unwrap().write_all(input.as_bytes());
+    let output = child.wait_with_output().unwrap();
+    if output.status.success() {
+        Ok(String::from_utf8(output.stdout).unwrap())
+    } else {
+        Err(String::from_utf8(output.stderr).unwrap())
+    }
+}
+
+#[test]
+fn prints_one_list_of_the_objects_for_a_tenant() {
+    insta::assert_snapshot!(render(&["-f", "demo/word-count.yaml", "--tenant", "tenants/class.yaml"], "").unwrap());
+}
+
+#[test]
+fn yaml_and_json_say_the_same_whatever_the_strings_look_like() {
+    let job = format!(
+        "{JOB}  arguments: ['no', '0644', '1e3', '', ' a ', 'null', '1:30', \"a\\nb\\n\", '<<', '2026-01-01']\n"
+    );
+    let as_yaml = sparktenant_api::yaml::documents(render(&["-f", "-"], &job).unwrap().as_bytes()).unwrap();
+    assert_eq!(as_yaml, [render(&["-f", "-", "-o", "json"], &job).unwrap().parse::<Value>().unwrap()]);
+}
+
+#[test]
+fn other_kinds_lists_and_windows_line_ends_change_nothing() {
+    let clean = render(&["-f", "-"], JOB).unwrap();
+    let among_others =
+        format!("\u{feff}---\nkind: Secret\nmetadata: {{name: a}}\n---\n{JOB}---\n").replace('\n', "\r\n");
+    let in_a_list = format!("kind: List\nitems:\n- {}", JOB.replace('\n', "\n  "));
+    for input in [among_others, in_a_list] {
+        assert_eq!(render(&["-f", "-"], &input).unwrap(), clean);
+    }
+}
+
+#[test]
+fn schedules_and_shared_templates_render_too() {
+    assert!(render(&["-f", "jobs/schedule.yaml"], "").unwrap().contains("name: nightly-0-driver"));
+    assert!(render(&["-f", "jobs/shared-template.yaml"], "").unwrap().contains("runAsNonRoot: true"));
+}
+
+#[test]
+fn a_refusal_names_the_file_the_object_the_field_and_the_mend() {
+    let cases = [
+        (
+            format!("{JOB}  driver: {{memory: lots}}"),
+            "standard input: SparkApplication pi: spec.driver.memory: \"lots\" is not a size; write one",
+        ),
+        (
+            format!("{JOB}  sparkVersion: 4.0"),
+            "spec.sparkVersion: invalid type: floating point `4.0`, expected a string; put the value in quotes",
+        ),
+        (format!("{JOB}  driver: {{instances: 2}}"), "spec.driver.instances: unknown field"),
+        (format!("{JOB}executor: {{}}"), "executor: unknown field"),
+        (JOB.replace("v1beta2", "v1beta1"), "apiVersion: must be sparkoperator.k8s.io/v1beta2"),
+        (JOB.replace("  image", "\timage"), "standard input: it is not valid YAML"),
+        (String::new(), "holds no SparkApplication"),
+    ];
+    for (input, expected) in cases {
+        let error = render(&["-f", "-"], &input).unwrap_err();
+        assert!(error.contains(expected), "{error}");
+    }
+    let elsewhere = JOB.replace("{name: pi}", "{name: pi, namespace: other}");
+    assert!(
+        render(&["-f", "-", "--tenant", "tenants/minimal.yaml"], &elsewhere)
+            .unwrap_err()
+            .contains("runs its jobs in research")
+    );
+    assert!(
+        render(&["-f", "jobs/python.yaml", "--tenant", "demo/tenants.yaml"], "").unwrap_err().contains("exactly one")
+    );
+    assert!(render(&["-f", "absent.yaml"], "").unwrap_err().contains("absent.yaml: No such file"));
+}
