@@ -1,0 +1,18 @@
+# The two tenants of `make demo`.
+apiVersion: sparktenant.dev/v1alpha1
+kind: SparkTenant
+metadata:
+  name: analytics
+spec:
+  members:
+    - {kind: Group, name: analytics, role: Developer}
+  quota:
+    hard: {requests.cpu: "2", requests.memory: 8Gi}
+  # By default the namespace, and the team's work in it, outlives the tenant.
+  deletion: {namespace: Delete}
+---
+apiVersion: sparktenant.dev/v1alpha1
+kind: SparkTenant
+metadata:
+  name: ml
+spec: {}

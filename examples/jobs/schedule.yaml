@@ -1,0 +1,16 @@
+# Every night at 03:30 in Berlin, unless the last run is still going.
+apiVersion: sparkoperator.k8s.io/v1beta2
+kind: ScheduledSparkApplication
+metadata:
+  name: nightly
+spec:
+  schedule: 30 3 * * *
+  timeZone: Europe/Berlin
+  concurrencyPolicy: Forbid
+  successfulRunHistoryLimit: 3
+  failedRunHistoryLimit: 7
+  template:
+    type: Python
+    sparkVersion: 4.0.1
+    image: apache/spark:4.0.1
+    mainApplicationFile: local:///opt/spark/examples/src/main/python/pi.py

@@ -1,0 +1,41 @@
+# shellcheck shell=bash
+# Shared by every script: where things are kept, messages, and waiting.
+
+cache=${SPARKTENANT_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/sparktenant}
+# shellcheck disable=SC2034 # read by the scripts that source this one
+repo=$(realpath "$(dirname "${BASH_SOURCE[0]}")/../..")
+
+say() { printf '%s\n' "$*" >&2; }
+die() { say "error: $*"; exit 1; }
+
+# wait_for SECONDS COMMAND...: until COMMAND succeeds.
+wait_for() {
+  local deadline=$((SECONDS + $1)) output
+  shift
+  until output=$("$@" 2>&1); do
+    ((SECONDS < deadline)) || die "timed out waiting for: $*"$'\n'"$output"
+    sleep 0.2
+  done
+}
+
+# conda_env NAME PACKAGE...: installs the packages from conda-forge once, and prints their folder.
+# The folder is named after the list, so a changed pin installs afresh.
+conda_env() {
+  local name=$1 client prefix
+  shift
+  prefix=$cache/envs/$name-$(sha256sum <<<"$*" | cut -c1-8)
+  mkdir -p "$cache/envs"
+  (
+    flock 9
+    [[ ! -e $prefix/.complete ]] || exit 0
+    client=$(type -P micromamba mamba conda | head -n1) || true
+    [[ -n $client ]] || die "no conda client is on PATH. Install micromamba, mamba or conda, then run this again:
+  https://mamba.readthedocs.io/en/latest/installation/micromamba-installation.html"
+    say "installing $name ($*) into $prefix"
+    rm -rf "$prefix"
+    "$client" create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "$@" >&2 ||
+      die "$client could not install $name. Mend what it reports above, then run this again."
+    touch "$prefix/.complete"
+  ) 9>"$cache/envs/$name.lock" || exit
+  echo "$prefix"
+}

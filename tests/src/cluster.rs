@@ -1,0 +1,171 @@
+//! A control plane on loopback, with or without our chart.
+
+use crate::{Kube, Node, SYSTEM, Team, eventually, repository, unique};
+use parking_lot::{Mutex, MutexGuard};
+use serde_json::{Value, json};
+use std::{
+    io::{BufRead, BufReader},
+    net::{Ipv4Addr, TcpListener},
+    ops::Deref,
+    os::unix::process::CommandExt,
+    path::PathBuf,
+    process::{Child, Command, Stdio},
+    sync::{Arc, LazyLock},
+};
+
+/// Held on the cluster's address for as long as it is in use. The control plane takes the next three ports.
+const LOCK_PORT: u16 = 26440;
+
+/// Timers short enough to wait for, and long enough for a busy machine.
+const TEST_VALUES: &str =
+    "manager.leaseDuration=15s,controller.leaseDuration=15s,certificates.overlap=3s,orphanGrace=5s";
+
+pub struct Cluster {
+    admin: Kube,
+    pub node: Arc<Node>,
+    state: PathBuf,
+    control_plane: Child,
+    _address: TcpListener,
+}
+
+impl Deref for Cluster {
+    type Target = Kube;
+
+    fn deref(&self) -> &Kube {
+        &self.admin
+    }
+}
+
+/// Two cores fit one test that needs a cluster to itself.
+static TURN: Mutex<()> = Mutex::new(());
+
+/// A cluster that no other test is using.
+pub struct Alone<C>(C, #[expect(dead_code, reason = "held for its drop")] MutexGuard<'static, ()>);
+
+impl<C: Deref<Target = Cluster>> Deref for Alone<C> {
+    type Target = Cluster;
+
+    fn deref(&self) -> &Cluster {
+        &self.0
+    }
+}
+
+impl Cluster {
+    /// The cluster of this test program, with the chart installed. Tests share it by keeping to their own tenants.
+    pub fn shared() -> &'static Self {
+        static SHARED: LazyLock<Cluster> = LazyLock::new(|| {
+            let cluster = Cluster::start();
+            cluster.install(&[]);
+            cluster
+        });
+        &SHARED
+    }
+
+    /// The shared cluster without tenants, for tests that disturb the manager. Keep those in a program of their own.
+    pub fn exclusive() -> Alone<&'static Self> {
+        let turn = TURN.lock();
+        let cluster = Self::shared();
+        cluster.node.reset();
+        eventually("earlier tenants to go", || cluster.list("SparkTenant", "", "").is_empty());
+        Alone(cluster, turn)
+    }
+
+    /// A new cluster with nothing installed.
+    pub fn bare() -> Alone<Box<Self>> {
+        let turn = TURN.lock();
+        Alone(Box::new(Self::start()), turn)
+    }
+
+    fn start() -> Self {
+        let (network, lock) = (100..=250)
+            .find_map(|network| {
+                Some((network, TcpListener::bind((Ipv4Addr::new(127, network, 0, 1), LOCK_PORT)).ok()?))
+            })
+            .expect("no loopback network is free");
+        // Under /tmp, since the path of a Unix socket must be short.
+        let state = tempfile::Builder::new().prefix("sparktenant-").tempdir_in("/tmp").expect("making a folder").keep();
+        let mut control_plane = Command::new(repository().join("tests/scripts/control-plane"))
+            .args([state.display().to_string(), format!("127.{network}.0.1"), (LOCK_PORT + 1).to_string()])
+            .env("PATH", tools("control-plane"))
+            .env("NO_PROXY", "*")
+            .process_group(0)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .expect("starting the control plane");
+        let mut line = String::new();
+        BufReader::new(control_plane.stdout.take().expect("piped"))
+            .read_line(&mut line)
+            .expect("reading from the control plane");
+        assert_eq!(line, "ready\n", "the control plane did not start");
+
+        let admin = Kube::connect(&state.join("kubeconfig"));
+        let node = Node::start(admin.clone(), network, state.clone(), control_plane.id());
+        let restricted = json!({"metadata": {"labels": {"pod-security.kubernetes.io/enforce": "restricted"}}});
+        admin.object("Namespace", "", SYSTEM).create(restricted);
+        Self { admin, node, state, control_plane, _address: lock }
+    }
+
+    /// Runs a program of the tool set `tools` against this cluster, from the repository's root.
+    pub fn run(&self, tool_set: &str, command: &[&str]) -> Result<String, String> {
+        let mut process = Command::new(command[0]);
+        process.args(&command[1..]).current_dir(repository()).env("PATH", tools(tool_set)).env("NO_PROXY", "*");
+        process.env("KUBECONFIG", self.state.join("kubeconfig")).env("KUBECACHEDIR", self.state.join("kubectl-cache"));
+        let output = process.env("HELM_NAMESPACE", SYSTEM).output().expect("running a tool");
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+        if output.status.success() { Ok(text(&output.stdout)) } else { Err(text(&output.stderr)) }
+    }
+
+    pub fn kubectl(&self, arguments: &[&str]) -> Result<String, String> {
+        self.run("control-plane", &[&["kubectl"], arguments].concat())
+    }
+
+    /// Installs or upgrades the chart with Helm 4. `values` are as for `--set`.
+    pub fn install(&self, values: &[&str]) {
+        self.install_with("control-plane", values);
+    }
+
+    /// Returns once the manager that it describes is the only one, and the chart's policies are in force.
+    pub fn install_with(&self, tool_set: &str, values: &[&str]) {
+        let values = [&[TEST_VALUES], values].concat().join(",");
+        self.run(tool_set, &["helm", "upgrade", "--install", "sparktenant", "charts/sparktenant", "--set", &values])
+            .expect("installing the chart");
+        self.kubectl(&["rollout", "status", "deployment/sparktenant-manager", "-n", SYSTEM, "--timeout=2m"])
+            .expect("starting the manager");
+        eventually("one manager", || self.list("Pod", SYSTEM, "app.kubernetes.io/component=manager").len() == 1);
+        eventually("the chart's policies", || {
+            self.object("SparkTenant", "", SYSTEM).dry_run(json!({"spec": {}})).code == 422
+        });
+    }
+
+    /// Creates a tenant, and waits until it is Ready.
+    #[track_caller]
+    pub fn tenant(&self, spec: Value) -> Team {
+        self.new_tenant(spec).ready()
+    }
+
+    /// Creates a tenant, and does not wait.
+    #[track_caller]
+    pub fn new_tenant(&self, spec: Value) -> Team {
+        Team::create(self, &unique("team"), spec)
+    }
+}
+
+impl Drop for Cluster {
+    fn drop(&mut self) {
+        self.node.shut_down();
+        // Waiting closes its standard input, which ends it.
+        self.control_plane.wait().expect("stopping the control plane");
+    }
+}
+
+/// A PATH that starts with the tool set, which is installed if need be.
+pub fn tools(set: &str) -> String {
+    let output = Command::new(repository().join("tests/scripts/tools"))
+        .arg(set)
+        .stderr(Stdio::inherit())
+        .output()
+        .expect("running tools");
+    assert!(output.status.success(), "the tool set {set} could not be installed");
+    format!("{}:{}", String::from_utf8_lossy(&output.stdout).trim(), std::env::var("PATH").unwrap_or_default())
+}

@@ -1,0 +1,124 @@
+//! Runs one of our pods as a process, and reports on it as a kubelet would.
+
+use super::{Node, Replica, network};
+use crate::{SYSTEM, fixtures::container_status};
+use hyper::Method;
+use k8s_openapi::api::core::v1::{Container, Pod};
+use serde_json::{Value, json};
+use std::{
+    fs::File,
+    path::{Path, PathBuf},
+    process::Stdio,
+    sync::Arc,
+    sync::LazyLock,
+    time::Duration,
+};
+use tokio::{
+    process::{Child, Command},
+    time::sleep,
+};
+
+const TICK: Duration = Duration::from_millis(50);
+
+/// Cargo's output folder, where the test program lies under `deps`.
+fn profile_folder() -> PathBuf {
+    std::env::current_exe().expect("finding the test program").ancestors().nth(2).expect("a Cargo layout").to_owned()
+}
+
+/// Logs outlive the cluster, until this test program runs again.
+pub(super) fn log_folder() -> PathBuf {
+    static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
+        let program = std::env::current_exe().expect("finding the test program");
+        let name = program.file_name().and_then(|name| name.to_str()?.split('-').next()).unwrap_or("tests");
+        let folder = profile_folder().join("test-logs").join(name);
+        // It may not exist.
+        let _ = std::fs::remove_dir_all(&folder);
+        std::fs::create_dir_all(&folder).expect("making the log folder");
+        folder
+    });
+    FOLDER.clone()
+}
+
+pub(super) async fn supervise(node: Arc<Node>, replica: Arc<Replica>, pod: Pod, path: String) {
+    let spec = pod.spec.clone().unwrap_or_default();
+    let container = &spec.containers[0];
+    let [_, _, high, low] = replica.address.octets();
+    let mut reported = Value::Null;
+    let mut report = async |state: Value, ready: bool| {
+        let condition = |kind| json!({"type": kind, "status": if ready { "True" } else { "False" }, "lastTransitionTime": pod.metadata.creation_timestamp});
+        let status = json!({
+            "phase": "Running",
+            "podIP": format!("10.244.{high}.{low}"),
+            "conditions": [condition("Ready")],
+            "containerStatuses": [container_status(&json!(container), state)],
+        });
+        if status != reported {
+            node.admin.send(Method::PATCH, &format!("{path}/status"), &json!({"status": status})).await;
+            reported = status;
+        }
+    };
+    let token = format!(
+        "/api/v1/namespaces/{SYSTEM}/serviceaccounts/{}/token",
+        spec.service_account_name.clone().unwrap_or_default()
+    );
+    let token = node.admin.send(Method::POST, &token, &json!({"spec": {}})).await.body["status"]["token"].take();
+    let kubeconfig = network::proxy_api_server(&node, &replica, crate::text(&token)).await;
+
+    while !replica.deleted.is_cancelled() {
+        let (stopped, missing) = node.with_troubles(&replica.component, |troubles| {
+            (troubles.stopped, troubles.missing_image == container.image)
+        });
+        if missing {
+            report(json!({"waiting": {"reason": "ImagePullBackOff", "message": "the image is not there"}}), false)
+                .await;
+        } else if stopped {
+            report(json!({"waiting": {"reason": "CrashLoopBackOff"}}), false).await;
+        } else {
+            let mut child = launch(&node, &replica, container, &kubeconfig);
+            *replica.process.lock() = child.id();
+            let attend = async {
+                while !network::get(replica.address, "/readyz")
+                    .await
+                    .is_ok_and(|reply| reply.starts_with("HTTP/1.1 200"))
+                    && !replica.deleted.is_cancelled()
+                {
+                    sleep(TICK).await;
+                }
+                report(json!({"running": {}}), !replica.deleted.is_cancelled()).await;
+                replica.deleted.cancelled().await;
+                replica.signal("TERM");
+                std::future::pending().await
+            };
+            let exit = tokio::select! { exit = child.wait() => exit, never = attend => never };
+            *replica.process.lock() = None;
+            replica.exits.lock().push(exit.ok().and_then(|exit| exit.code()));
+        }
+        sleep(TICK).await;
+    }
+    node.confirm_deletion(&path, &pod).await;
+}
+
+fn launch(node: &Node, replica: &Replica, container: &Container, kubeconfig: &Path) -> Child {
+    let log = File::options().create(true).append(true).open(&replica.log).expect("opening a log");
+    let mut command = Command::new(profile_folder().join("sparktenant-under-test"));
+    command.args(container.args.iter().flatten()).env_clear();
+    // The only variable that our pods take from a field is the pod's name.
+    command.envs(
+        container
+            .env
+            .iter()
+            .flatten()
+            .map(|variable| (&variable.name, variable.value.as_ref().unwrap_or(&replica.pod))),
+    );
+    command.env("KUBECONFIG", kubeconfig);
+    command.env("SPARKTENANT_METRICS_ADDRESS", format!("{}:{}", replica.address, network::local_port(8080)));
+    command.env("SPARKTENANT_WEBHOOK_ADDRESS", format!("{}:{}", replica.address, network::local_port(9443)));
+    command.process_group(node.process_group.try_into().expect("a process id"));
+    command
+        .stdin(Stdio::null())
+        .stdout(Stdio::null())
+        .stderr(log)
+        .kill_on_drop(true)
+        .spawn()
+        .expect("starting sparktenant")
+}

@@ -1,0 +1,247 @@
+//! The scheduler and kubelet of the test cluster.
+//!
+//! A pod's address `10.244.x.y` stands for `127.<network>.x.y`, where its process really listens. A *component* is
+//! [`MANAGER`] or a tenant's name, and means all of its replicas.
+
+mod container;
+mod network;
+
+pub use network::{Call, Fault};
+
+use crate::{Kube, RUNTIME, SYSTEM, eventually};
+use futures::StreamExt;
+use hyper::Method;
+use k8s_openapi::api::core::v1::Pod;
+use kube::{
+    Api, ResourceExt,
+    runtime::{WatchStreamExt, watcher},
+};
+use parking_lot::Mutex;
+use serde_json::json;
+use std::{
+    collections::{HashMap, HashSet},
+    net::Ipv4Addr,
+    path::PathBuf,
+    process::Command,
+    sync::Arc,
+};
+use tokio_util::sync::CancellationToken;
+
+pub const MANAGER: &str = "manager";
+pub(crate) const HOLD: &str = "test/hold";
+
+pub struct Node {
+    admin: Kube,
+    network: u8,
+    state: PathBuf,
+    process_group: u32,
+    stop: CancellationToken,
+    replicas: Mutex<Vec<Arc<Replica>>>,
+    troubles: Mutex<HashMap<String, Troubles>>,
+    calls: Mutex<Vec<Call>>,
+}
+
+/// One pod of the manager or of a controller.
+pub struct Replica {
+    pub pod: String,
+    component: String,
+    address: Ipv4Addr,
+    deleted: CancellationToken,
+    process: Mutex<Option<u32>>,
+    exits: Mutex<Vec<Option<i32>>>,
+    log: PathBuf,
+}
+
+type FaultRule = Box<dyn FnMut(&Call) -> Option<Fault> + Send>;
+
+#[derive(Default)]
+struct Troubles {
+    stopped: bool,
+    firewalled: bool,
+    missing_image: Option<String>,
+    fault: Option<FaultRule>,
+}
+
+impl Replica {
+    /// Sends a signal, named as for `kill`, if its process is running.
+    pub fn signal(&self, signal: &str) {
+        if let Some(id) = *self.process.lock() {
+            Command::new("sh")
+                .args(["-c", &format!("kill -{signal} {id} 2>/dev/null")])
+                .status()
+                .expect("running kill");
+        }
+    }
+
+    /// The exit code of each process that has ended; `None` for one that was killed.
+    pub fn exits(&self) -> Vec<Option<i32>> {
+        self.exits.lock().clone()
+    }
+
+    pub fn log(&self) -> String {
+        std::fs::read_to_string(&self.log).unwrap_or_default()
+    }
+
+    /// The whole response to a GET on its metrics port; empty if nothing listens.
+    pub fn get(&self, path: &str) -> String {
+        RUNTIME.block_on(network::get(self.address, path)).unwrap_or_default()
+    }
+
+    pub fn is_leader(&self) -> bool {
+        self.get("/metrics").contains("\nsparktenant_leader 1")
+    }
+}
+
+impl Node {
+    pub(crate) fn start(admin: Kube, network: u8, state: PathBuf, process_group: u32) -> Arc<Self> {
+        admin.object("Node", "", "node").create(json!({}));
+        let (replicas, troubles, calls) = Default::default();
+        let node = Arc::new(Self {
+            admin,
+            network,
+            state,
+            process_group,
+            stop: CancellationToken::new(),
+            replicas,
+            troubles,
+            calls,
+        });
+        node.spawn(network::route_to_pods(node.clone()));
+        node.spawn(node.clone().watch_pods());
+        node
+    }
+
+    fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
+        RUNTIME.spawn(self.stop.clone().run_until_cancelled_owned(task));
+    }
+
+    pub(crate) fn shut_down(&self) {
+        self.stop.cancel();
+    }
+
+    async fn watch_pods(self: Arc<Self>) {
+        let pods =
+            watcher(Api::<Pod>::all(self.admin.client.clone()), Default::default()).default_backoff().touched_objects();
+        let (mut pods, mut known) = (pods.boxed(), HashSet::new());
+        while let Some(event) = pods.next().await {
+            let Ok(pod) = event else { continue };
+            let namespace = pod.namespace().unwrap_or_default();
+            let path = self.admin.object("Pod", &namespace, &pod.name_any()).path();
+            let spec = pod.spec.clone().unwrap_or_default();
+            if pod.metadata.deletion_timestamp.is_some() {
+                let replica = self.replicas.lock().iter().find(|replica| replica.pod == pod.name_any()).cloned();
+                match replica {
+                    Some(replica) => replica.deleted.cancel(),
+                    None if pod.annotations().contains_key(HOLD) => {}
+                    None => self.confirm_deletion(&path, &pod).await,
+                }
+            } else if !known.insert(pod.uid()) {
+            } else if spec.node_selector.is_some_and(|selector| selector.contains_key("nowhere")) {
+                let condition = json!({"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "message": "0/1 nodes match"});
+                self.admin
+                    .send(Method::PATCH, &format!("{path}/status"), &json!({"status": {"conditions": [condition]}}))
+                    .await;
+            } else {
+                let binding = json!({"metadata": {"name": pod.name_any()}, "target": {"name": "node"}});
+                self.admin.send(Method::POST, &format!("{path}/binding"), &binding).await;
+                if namespace == SYSTEM {
+                    self.spawn(container::supervise(self.clone(), self.admit(&pod), pod, path));
+                }
+            }
+        }
+    }
+
+    async fn confirm_deletion(&self, path: &str, pod: &Pod) {
+        self.admin
+            .send(Method::DELETE, path, &json!({"gracePeriodSeconds": 0, "preconditions": {"uid": pod.uid()}}))
+            .await;
+    }
+
+    fn admit(&self, pod: &Pod) -> Arc<Replica> {
+        let mut replicas = self.replicas.lock();
+        let [high, low] = u16::try_from(replicas.len() + 257).expect("too many pods").to_be_bytes();
+        let replica = Arc::new(Replica {
+            pod: pod.name_any(),
+            component: pod.labels().get("sparktenant.dev/tenant").map_or(MANAGER, String::as_str).to_owned(),
+            address: Ipv4Addr::new(127, self.network, high, low),
+            deleted: CancellationToken::new(),
+            process: Mutex::default(),
+            exits: Mutex::default(),
+            log: container::log_folder().join(format!("{}.log", pod.name_any())),
+        });
+        replicas.push(replica.clone());
+        replica
+    }
+
+    fn with_troubles<T>(&self, component: &str, use_them: impl FnOnce(&mut Troubles) -> T) -> T {
+        use_them(self.troubles.lock().entry(component.to_owned()).or_default())
+    }
+
+    /// The component's pods that have not been deleted.
+    pub fn replicas(&self, component: &str) -> Vec<Arc<Replica>> {
+        self.replicas
+            .lock()
+            .iter()
+            .filter(|replica| replica.component == component && !replica.deleted.is_cancelled())
+            .cloned()
+            .collect()
+    }
+
+    /// Waits for one of the component's replicas to lead.
+    #[track_caller]
+    pub fn leader(&self, component: &str) -> Arc<Replica> {
+        let mut leader = None;
+        eventually("a leader", || {
+            leader = self.replicas(component).into_iter().find(|replica| replica.is_leader());
+            leader.is_some()
+        });
+        leader.expect("just found")
+    }
+
+    /// Kills the component, and keeps it down until [`Self::resume`].
+    pub fn stop(&self, component: &str) {
+        self.with_troubles(component, |troubles| troubles.stopped = true);
+        for replica in self.replicas(component) {
+            eventually("the process to end", || {
+                replica.signal("KILL");
+                replica.process.lock().is_none()
+            });
+        }
+    }
+
+    /// Ends all of the component's troubles.
+    pub fn resume(&self, component: &str) {
+        self.troubles.lock().remove(component);
+    }
+
+    pub(crate) fn reset(&self) {
+        self.troubles.lock().clear();
+    }
+
+    /// Kills the component, and waits until it is back and has reconciled something.
+    pub fn restart(&self, component: &str) {
+        self.stop(component);
+        self.resume(component);
+        let leader = self.leader(component);
+        eventually("a reconcile", || leader.get("/metrics").contains("sparktenant_reconciles_total"));
+    }
+
+    /// Keeps the API server from opening connections to the component.
+    pub fn firewall(&self, component: &str) {
+        self.with_troubles(component, |troubles| troubles.firewalled = true);
+    }
+
+    pub fn fail_pulls(&self, component: &str, image: &str) {
+        self.with_troubles(component, |troubles| troubles.missing_image = Some(image.to_owned()));
+    }
+
+    /// Lets `rule` choose a fault for each request that the component sends to the API server.
+    pub fn inject(&self, component: &str, rule: impl FnMut(&Call) -> Option<Fault> + Send + 'static) {
+        self.with_troubles(component, |troubles| troubles.fault = Some(Box::new(rule)));
+    }
+
+    /// The component's requests so far that could change something, less those for its Lease.
+    pub fn writes(&self, component: &str) -> Vec<Call> {
+        self.calls.lock().iter().filter(|call| call.component == component && call.is_write()).cloned().collect()
+    }
+}

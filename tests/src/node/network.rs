@@ -1,0 +1,146 @@
+//! The ways between the API server and our pods, where tests can watch requests and make them fail.
+
+use super::{Node, Replica};
+use http_body_util::BodyExt;
+use hyper::{Method, Request, Response, body::Incoming, server::conn::http1, service::service_fn};
+use hyper_util::rt::TokioIo;
+use kube::{Client, client::Body, config::AuthInfo};
+use serde_json::json;
+use std::{
+    io,
+    net::{Ipv4Addr, SocketAddrV4},
+    path::PathBuf,
+    sync::Arc,
+};
+use tokio::{
+    io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
+    net::{TcpListener, TcpStream, UnixListener, UnixStream},
+};
+
+/// One request from one of our pods to the API server.
+#[derive(Clone, Debug)]
+pub struct Call {
+    pub(super) component: String,
+    pub pod: String,
+    pub method: Method,
+    /// With its query.
+    pub path: String,
+    /// What the API server answered; 0 until it has.
+    pub code: u16,
+}
+
+impl Call {
+    /// Whether it could change anything other than the sender's own Lease.
+    pub fn is_write(&self) -> bool {
+        self.method != Method::GET
+            && !self.path.contains("dryRun")
+            && !(self.method == Method::PUT && self.path.contains("/leases/"))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Fault {
+    /// Answer 500 without passing the request on.
+    Reject,
+    /// Pass it on, and answer 500 all the same.
+    LoseReply,
+    CrashBefore,
+    CrashAfter,
+}
+
+impl Fault {
+    pub const ALL: [Self; 4] = [Self::Reject, Self::LoseReply, Self::CrashBefore, Self::CrashAfter];
+}
+
+/// Something on the host may hold a container's own port on every address.
+pub(super) fn local_port(container_port: u16) -> u16 {
+    container_port + 20000
+}
+
+pub(super) async fn get(address: Ipv4Addr, path: &str) -> io::Result<String> {
+    let mut stream = TcpStream::connect((address, local_port(8080))).await?;
+    stream.write_all(format!("GET {path} HTTP/1.1\r\nHost: pod\r\nConnection: close\r\n\r\n").as_bytes()).await?;
+    let mut response = String::new();
+    tokio::time::timeout(std::time::Duration::from_secs(2), stream.read_to_string(&mut response)).await??;
+    Ok(response)
+}
+
+/// Serves the API server's CONNECT requests for pod addresses.
+pub(super) async fn route_to_pods(node: Arc<Node>) {
+    let listener = UnixListener::bind(node.state.join("pods.sock")).expect("listening for the API server");
+    while let Ok((stream, _)) = listener.accept().await {
+        tokio::spawn(tunnel(node.clone(), stream));
+    }
+}
+
+async fn tunnel(node: Arc<Node>, stream: UnixStream) -> io::Result<()> {
+    let (mut stream, mut head) = (BufReader::new(stream), String::new());
+    while !head.ends_with("\r\n\r\n") && stream.read_line(&mut head).await? > 0 {}
+    let target: SocketAddrV4 =
+        head.split(' ').nth(1).and_then(|target| target.parse().ok()).ok_or(io::ErrorKind::InvalidInput)?;
+    let replica =
+        node.replicas.lock().iter().find(|replica| replica.address.octets()[2..] == target.ip().octets()[2..]).cloned();
+    let replica = replica
+        .filter(|replica| !node.with_troubles(&replica.component, |troubles| troubles.firewalled))
+        .ok_or(io::ErrorKind::HostUnreachable)?;
+    let mut pod = TcpStream::connect((replica.address, local_port(target.port()))).await?;
+    stream.write_all(b"HTTP/1.1 200 OK\r\n\r\n").await?;
+    tokio::io::copy_bidirectional(&mut stream, &mut pod).await.map(drop)
+}
+
+/// Passes the replica's requests to the real API server under its own account. Returns the kubeconfig that leads here.
+pub(super) async fn proxy_api_server(node: &Arc<Node>, replica: &Arc<Replica>, token: &str) -> PathBuf {
+    let mut config = node.admin.config.clone();
+    config.auth_info = AuthInfo { token: Some(token.to_owned().into()), ..Default::default() };
+    config.default_retry = false;
+    let client = Client::try_from(config).expect("making a client");
+    let listener = TcpListener::bind((replica.address, 0)).await.expect("listening for a pod");
+    let kubeconfig = json!({
+        "current-context": "pod",
+        "contexts": [{"name": "pod", "context": {"cluster": "pod"}}],
+        "clusters": [{"name": "pod", "cluster": {"server": format!("http://{}", listener.local_addr().expect("bound"))}}],
+    });
+    let path = node.state.join(format!("{}.kubeconfig", replica.pod));
+    std::fs::write(&path, kubeconfig.to_string()).expect("writing a kubeconfig");
+
+    let (owner, replica) = (node.clone(), replica.clone());
+    node.spawn(async move {
+        while let Ok((stream, _)) = listener.accept().await {
+            let (node, replica, client) = (owner.clone(), replica.clone(), client.clone());
+            // On its own task, so that a request is seen through even if its sender is killed.
+            let forward = service_fn(move |request| {
+                tokio::spawn(forward(node.clone(), replica.clone(), client.clone(), request))
+            });
+            stream.set_nodelay(true).expect("setting a socket option");
+            tokio::spawn(http1::Builder::new().serve_connection(TokioIo::new(stream), forward));
+        }
+    });
+    path
+}
+
+async fn forward(node: Arc<Node>, replica: Arc<Replica>, client: Client, request: Request<Incoming>) -> Response<Body> {
+    let (mut head, body) = request.into_parts();
+    head.headers.remove("host");
+    let mut call = Call {
+        component: replica.component.clone(),
+        pod: replica.pod.clone(),
+        method: head.method.clone(),
+        path: head.uri.to_string(),
+        code: 0,
+    };
+    let fault = node.with_troubles(&replica.component, |troubles| troubles.fault.as_mut().and_then(|rule| rule(&call)));
+
+    let mut response = None;
+    if let (Ok(body), None | Some(Fault::LoseReply | Fault::CrashAfter)) = (body.collect().await, fault) {
+        response = client.send(Request::from_parts(head, body.to_bytes().into())).await.ok();
+        call.code = response.as_ref().map_or(0, |response| response.status().as_u16());
+        node.calls.lock().push(call);
+    }
+    if matches!(fault, Some(Fault::CrashBefore | Fault::CrashAfter)) {
+        replica.signal("KILL");
+    }
+    response.filter(|_| fault.is_none()).unwrap_or_else(|| {
+        let status = json!({"kind": "Status", "status": "Failure", "code": 500, "reason": "InternalError", "message": "an injected fault"});
+        Response::builder().status(500).body(status.to_string().into_bytes().into()).expect("building a response")
+    })
+}

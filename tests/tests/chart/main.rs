@@ -1,0 +1,160 @@
+//! The chart and the CRDs, each test on a cluster of its own.
+
+use sparktenant_tests::*;
+use std::process::Command;
+
+const HELMS: [&str; 2] = ["helm3", "control-plane"];
+const APPLICATIONS: &str = "sparkapplications.sparkoperator.k8s.io";
+
+fn template(helm: &str, values: &str) -> Result<String, String> {
+    let mut command = Command::new("helm");
+    command
+        .args(["template", "x", "charts/sparktenant", "--namespace", SYSTEM, "--set", values])
+        .env("KUBECONFIG", "/dev/null");
+    let output = command.env("PATH", tools(helm)).current_dir(repository()).output().unwrap();
+    if output.status.success() {
+        Ok(String::from_utf8(output.stdout).unwrap())
+    } else {
+        Err(String::from_utf8(output.stderr).unwrap())
+    }
+}
+
+#[test]
+fn rendering_is_deterministic_and_holds_no_key_material() {
+    for helm in HELMS {
+        let rendered = template(helm, "image.tag=v1").unwrap();
+        assert_eq!(template(helm, "image.tag=v1").unwrap(), rendered);
+        for sign in ["kind: Secret", "caBundle", "BEGIN ", "WebhookConfiguration\n"] {
+            assert!(!rendered.contains(sign), "{sign}");
+        }
+        assert!(
+            rendered.contains(APPLICATIONS)
+                && !template(helm, "crds.sparkoperator=false").unwrap().contains(APPLICATIONS)
+        );
+    }
+}
+
+#[test]
+fn the_values_schema_refuses_typos_and_bad_values() {
+    let cases = [
+        ("image.tga=1", "tga"),
+        ("rollout.batchSize=0", "batchSize"),
+        ("certificates.lifetime=90d", "lifetime"),
+        ("reservedNamespaces[0]=a'b", "reservedNamespaces"),
+    ];
+    for helm in HELMS {
+        for (values, field) in cases {
+            assert_contains(template(helm, values).unwrap_err(), field);
+        }
+    }
+}
+
+fn installs_upgrades_and_uninstalls(helm: &str) {
+    let cluster = Cluster::bare();
+    cluster.install_with(helm, &[]);
+    let team = cluster.tenant(json!({}));
+    let job = team.run("pi", json!({}));
+
+    let before = team.versions();
+    cluster.install_with(helm, &["manager.logLevel=debug"]);
+    team.edit(json!({"cordoned": false}));
+    team.wait_until_ready();
+    assert_eq!(team.versions(), before);
+
+    let uninstall = || cluster.run(helm, &["helm", "uninstall", "sparktenant", "--wait"]);
+    assert_contains(uninstall().unwrap_err(), &format!("SparkTenant {} still exists", team.name));
+    job.add_executor(1);
+    cluster.run(helm, &["helm", "rollback", "sparktenant", "2"]).unwrap();
+    cluster.install_with(helm, &["manager.logLevel=debug"]);
+
+    job.driver().exit(0);
+    team.delete();
+    team.wait_until_gone();
+    until("the uninstall", uninstall, Result::is_ok).unwrap();
+    assert!(job.exists(), "the CRDs stay, and with them the jobs");
+    for kind in ["ClusterRole", "ClusterRoleBinding", "ValidatingAdmissionPolicy", "Deployment", "ConfigMap"] {
+        assert_eq!(cluster.list(kind, "", "app.kubernetes.io/name=sparktenant"), Vec::<Value>::new());
+    }
+
+    cluster.install_with(helm, &[]);
+    let _team = cluster.tenant(json!({}));
+    assert_contains(uninstall().unwrap_err(), "still exists");
+}
+
+#[test]
+fn helm_3_installs_upgrades_and_uninstalls_but_not_from_under_a_tenant() {
+    installs_upgrades_and_uninstalls(HELMS[0]);
+}
+
+#[test]
+fn helm_4_installs_upgrades_and_uninstalls_but_not_from_under_a_tenant() {
+    installs_upgrades_and_uninstalls(HELMS[1]);
+}
+
+/// Installs the file that `SPARKTENANT_KUBEFLOW_CRDS` names. Without it, makes ours differ as Kubeflow's do: they
+/// require more of a spec, and drop conditions from status.
+fn install_kubeflows_crds(cluster: &Cluster) {
+    if let Ok(file) = std::env::var("SPARKTENANT_KUBEFLOW_CRDS") {
+        cluster.kubectl(&["apply", "--server-side", "--force-conflicts", "-f", &file]).unwrap();
+        return;
+    }
+    let schema = "/spec/versions/0/schema/openAPIV3Schema/properties";
+    cluster.object("CustomResourceDefinition", "", APPLICATIONS).patch(json!([
+        {"op": "add", "path": format!("{schema}/spec/required"), "value": ["type", "sparkVersion", "driver", "executor", "mainApplicationFile"]},
+        {"op": "remove", "path": format!("{schema}/status/properties/conditions")},
+    ]));
+}
+
+#[test]
+fn plain_kubectl_applies_every_crd_twice_and_the_chart_works_beside_kubeflows() {
+    let cluster = Cluster::bare();
+    assert!(cluster.kubectl(&["apply", "-f", "crds"]).unwrap().lines().all(|line| line.ends_with(" created")));
+    assert!(cluster.kubectl(&["apply", "-f", "crds"]).unwrap().lines().all(|line| line.ends_with(" unchanged")));
+    cluster.kubectl(&["delete", "crd", "sparktenants.sparktenant.dev", "sparktenantclasses.sparktenant.dev"]).unwrap();
+
+    install_kubeflows_crds(&cluster);
+    let theirs = cluster.object("CustomResourceDefinition", "", APPLICATIONS);
+    let before = theirs.get();
+    HELMS.into_iter().for_each(|helm| cluster.install_with(helm, &[]));
+    assert_eq!(theirs.get(), before);
+
+    // The mutating hook supplies what their CRD requires.
+    let team = cluster.tenant(json!({}));
+    let job = team
+        .run("pi", json!({"driver": {"sidecars": [{"name": "s", "image": "i", "ports": [{"containerPort": 80}]}]}}));
+    assert!(job.status()["conditions"].is_null());
+    job.wait_for_event("SparkDriverRunning");
+    let writes = cluster.node.writes(&team.name).len();
+    cluster.node.restart(&team.name);
+    assert_eq!(cluster.node.writes(&team.name).len(), writes, "dropped conditions are not written again");
+
+    // Going over to our CRDs later runs nothing again.
+    cluster.kubectl(&["replace", "-f", &format!("crds/{APPLICATIONS}.yaml")]).unwrap();
+    until(
+        "our schema",
+        || cluster.object("SparkApplication", "default", "a").dry_run(application(json!({}))),
+        Reply::is_ok,
+    );
+    cluster.node.restart(&team.name);
+    let driver = job.driver();
+    driver.exit(0);
+    assert!(text(&job.wait_for_state("COMPLETED")["submissionID"]).ends_with("-1"));
+}
+
+#[test]
+fn an_owner_may_edit_defaults_and_profiles_once_tenants_have_a_policy() {
+    let cluster = Cluster::bare();
+    cluster.install(&[]);
+    let policy = "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/policy";
+    let free_form = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
+    let team = cluster.tenant(json!({"members": one_of_each_role("p")}));
+    cluster
+        .object("CustomResourceDefinition", "", "sparktenants.sparktenant.dev")
+        .patch(json!([{"op": "add", "path": policy, "value": free_form}]));
+
+    let edit = |policy: Value| team.through(&cluster.as_user("p-owner")).try_patch(json!({"spec": {"policy": policy}}));
+    until("the new schema", || edit(json!({"defaults": {"image": "a"}, "profiles": {"large": {}}})), Reply::is_ok);
+    for field in ["enforced", "allowedRegistries"] {
+        assert_contains(edit(json!({field: {}})).refusal(), &format!("may not change spec.policy.{field}"));
+    }
+}

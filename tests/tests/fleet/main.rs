@@ -1,0 +1,5 @@
+//! Tests that stop, crash or upgrade the manager. They take turns on one cluster.
+
+mod independence;
+mod recovery;
+mod upgrades;

@@ -1,0 +1,106 @@
+use sparktenant_tests::*;
+use std::collections::HashSet;
+
+/// Crashes the manager once at each write that it makes to an object that it has not written in this way before.
+fn crash_at_every_step(cluster: &Cluster, fault: Fault) {
+    let mut seen = HashSet::new();
+    cluster.node.inject(MANAGER, move |call| {
+        (call.is_write() && seen.insert((call.method.clone(), call.path.clone()))).then_some(fault)
+    });
+}
+
+#[test]
+fn provisioning_and_removal_survive_a_crash_before_and_after_every_write() {
+    let cluster = Cluster::exclusive();
+    for (fault, namespace) in [(Fault::CrashBefore, "Retain"), (Fault::CrashAfter, "Delete")] {
+        let manager = cluster.node.leader(MANAGER);
+        let crashes = manager.exits().len();
+        crash_at_every_step(&cluster, fault);
+        let team = cluster.tenant(json!({"deletion": {"namespace": namespace}, "quota": {"hard": {"secrets": "9"}}}));
+        let job = team.run("pi", json!({}));
+
+        crash_at_every_step(&cluster, fault);
+        team.delete();
+        team.wait_for_condition("Drained", false, "Draining");
+        job.add_executor(1);
+        job.driver().exit(0);
+        team.wait_until_gone();
+        assert_eq!(team.versions(), Default::default());
+        assert_eq!(team.namespace_object().exists(), namespace == "Retain");
+        assert!(manager.exits().len() - crashes > 35, "the faults were not injected");
+    }
+}
+
+#[test]
+fn a_tenants_namespace_can_be_deleted_with_everything_down_and_its_loss_is_reported() {
+    let cluster = Cluster::exclusive();
+    let team = cluster.tenant(json!({"webhooks": {"failurePolicy": "Fail"}}));
+    team.run("pi", json!({}));
+    cluster.node.stop(MANAGER);
+    cluster.node.stop(&team.name);
+    team.namespace_object().delete();
+    team.namespace_object().wait_until_gone();
+
+    cluster.node.resume(MANAGER);
+    assert_contains(team.wait_for_condition("Stalled", true, "NamespaceLost"), "was deleted");
+    let anchor = format!("ClusterRole /sparktenant-tenant-{}", team.name);
+    until("all but the anchor to go", || team.versions(), |left| left.keys().eq([&anchor]));
+    team.delete();
+    team.wait_until_gone();
+}
+
+#[test]
+fn what_a_tenant_leaves_without_its_finalizer_is_swept_but_never_its_namespace() {
+    let cluster = Cluster::exclusive();
+    let team = cluster.tenant(json!({"deletion": {"namespace": "Delete"}}));
+    cluster.node.stop(MANAGER);
+    team.delete();
+    team.patch(json!({"metadata": {"finalizers": null}}));
+    team.wait_until_gone();
+    assert!(team.cluster_object("ClusterRole").exists());
+
+    cluster.node.resume(MANAGER);
+    until("the sweep", || team.versions(), |left| left.is_empty());
+    assert!(team.namespace_object().get()["status"]["phase"] == "Active");
+}
+
+#[test]
+fn a_restore_from_backup_with_new_uids_destroys_nothing() {
+    let cluster = Cluster::exclusive();
+    let team = cluster.tenant(json!({"deletion": {"namespace": "Delete"}}));
+    let (data, job) = (team.object("Secret", "data").create(json!({})), team.run("done", json!({})));
+    job.driver().exit(0);
+    let finished = job.wait_for_state("COMPLETED");
+    let mut backup: Vec<Value> = team.belongings().into_iter().filter(|object| object["kind"] != "Pod").collect();
+    backup.sort_by_key(|object| object["kind"] != "Namespace");
+    backup.extend([data.get(), job.get(), team.get()]);
+    team.delete();
+    team.wait_until_gone();
+
+    // As a backup tool does it: the same objects with their old owners, under new UIDs, and status afterwards.
+    cluster.node.stop(MANAGER);
+    let fresh = json!({"metadata": {"uid": null, "resourceVersion": null, "managedFields": null}, "spec": {"clusterIP": null, "clusterIPs": null}});
+    for saved in &backup {
+        let object = cluster.object(
+            text(&saved["kind"]),
+            text(&saved["metadata"]["namespace"]),
+            text(&saved["metadata"]["name"]),
+        );
+        object.post("fieldManager=restore", merged(saved.clone(), &fresh)).ok();
+        if object.kind.starts_with("Spark") {
+            object.patch_status(saved["status"].clone());
+        }
+    }
+    let restored = [team.namespace_object().uid(), data.uid(), job.uid()];
+    cluster.node.resume(MANAGER);
+
+    let anchor = team.cluster_object("ClusterRole").wait_until_present()["metadata"]["uid"].take();
+    let is_adopted =
+        |object: &Value| item(&object["metadata"]["ownerReferences"], "kind", "ClusterRole")["uid"] == anchor;
+    team.cluster_object("ValidatingWebhookConfiguration").wait("its new owner", is_adopted);
+    team.settle();
+    team.wait_until_ready();
+    assert_eq!([team.namespace_object().uid(), data.uid(), job.uid()], restored);
+    assert_eq!(job.status(), finished);
+    assert!(job.pods("driver").is_empty());
+}

@@ -1,0 +1,131 @@
+//! Bad input: refused at `kubectl apply` when the webhook is up, and in status when it is not, in the same words.
+
+use crate::{team, team_without_webhooks};
+use sparktenant_tests::*;
+
+fn refusals() -> Vec<(Value, &'static str)> {
+    let conf = |key: &str, value: &str| json!({"sparkConf": {key: value}});
+    vec![
+        (json!({"sparkVersion": "2.4.8"}), "spec.sparkVersion: Spark 2"),
+        (json!({"mode": "client"}), "spec.mode: client mode"),
+        (json!({"pythonVersion": "2"}), "spec.pythonVersion: "),
+        (json!({"image": null}), "spec.image: the driver has no image"),
+        (json!({"imagePullPolicy": "always"}), "spec.imagePullPolicy: must be one of"),
+        (
+            json!({"mainApplicationFile": "/etc/passwd"}),
+            "spec.mainApplicationFile: \"/etc/passwd\" names a file on the submitter's disk",
+        ),
+        (json!({"mainApplicationFile": "--conf=a:b"}), "spec.mainApplicationFile: "),
+        (json!({"deps": {"jars": ["local:///a.jar", "file:///b.jar"]}}), "spec.deps.jars: \"file:///b.jar\""),
+        (json!({"driver": {"memory": "lots"}}), "spec.driver.memory: \"lots\" is not a size"),
+        (
+            json!({"driver": {"memory": "4g", "memoryLimit": "4g"}}),
+            "spec.driver.memoryLimit: is below the request of 5734Mi",
+        ),
+        (json!({"driver": {"kubernetesMaster": "https://elsewhere"}}), "spec.driver.kubernetesMaster: "),
+        (
+            json!({"driver": {"template": {"spec": {"containers": "one"}}}}),
+            "spec.driver.template.spec.containers: invalid type",
+        ),
+        (
+            json!({"executor": {"cores": 2, "coreLimit": "1"}}),
+            "spec.executor.coreLimit: the CPU limit 1 is below the request of 2",
+        ),
+        (json!({"executor": {"labels": {"a": "b c"}}}), "spec.executor.labels.a: \"b c\" is not a valid value"),
+        (json!({"executor": {"javaOptions": "-Xmx4g"}}), "spec.executor.javaOptions: Spark refuses -Xmx"),
+        (json!({"executor": {"sidecars": [{"name": "s"}]}}), "spec.executor: container s: it has no image"),
+        (
+            json!({"executor": {"configMaps": [{"name": "a", "path": "/a"}], "secrets": [{"name": "b", "path": "/a"}]}}),
+            "spec.executor: container spark-kubernetes-executor: two volumes are mounted at /a",
+        ),
+        (
+            json!({"dynamicAllocation": {"enabled": true, "minExecutors": 3, "maxExecutors": 2}}),
+            "spec.dynamicAllocation.maxExecutors: ",
+        ),
+        (json!({"sparkUIOptions": {"servicePort": 80}}), "spec.sparkUIOptions: is not supported"),
+        (conf("spark.master", "local"), "spec.sparkConf.spark.master: "),
+        (conf("spark.kubernetes.namespace", "other"), "spec.sparkConf.spark.kubernetes.namespace: can only be"),
+        (
+            conf("spark.kubernetes.authenticate.submission.oauthToken", "x"),
+            "spec.sparkConf.spark.kubernetes.authenticate.submission.oauthToken: ",
+        ),
+        (
+            conf("spark.kubernetes.executor.podTemplateFile", "/etc/passwd"),
+            "podTemplateFile: the controller reads no files",
+        ),
+        (
+            conf("spark.kubernetes.executor.volumes.nfs.a.mount.path", "/a"),
+            "needs spark.kubernetes.executor.volumes.nfs.a.options.path",
+        ),
+        (conf("spark.executor.resource.gpu.amount", "1"), "needs spark.executor.resource.gpu.vendor"),
+    ]
+}
+
+#[test]
+fn the_webhook_refuses_by_field() {
+    for (spec, words) in refusals() {
+        assert_contains(team().job("bad").dry_run(application(spec)).refusal(), words);
+    }
+    assert_contains(team().job("1.bad").dry_run(application(json!({}))).refusal(), "metadata.name: ");
+}
+
+#[test]
+fn without_the_webhook_status_says_the_same_and_no_pod_is_made() {
+    let jobs: Vec<_> = refusals()
+        .into_iter()
+        .map(|(spec, words)| (team_without_webhooks().submit(&unique("bad"), spec), words))
+        .collect();
+    for (job, words) in jobs {
+        assert_contains(job.failure(), words);
+        assert!(job.status()["terminationTime"].is_string() && job.pods("driver").is_empty());
+    }
+}
+
+#[test]
+fn what_would_not_do_what_it_seems_to_gets_a_warning() {
+    let template = json!({"spec": {"restartPolicy": "Always", "containers": [{"name": "c", "resources": {"limits": {"memory": "9Gi"}}}]}});
+    let spec = json!({"failureRetries": 3, "driver": {"template": template, "volumeMounts": [{"name": "nothing", "mountPath": "/n"}]}});
+    let reply = team().job("doubtful").dry_run(application(spec));
+    for words in [
+        "spec.failureRetries",
+        "template.spec.restartPolicy",
+        "use spec.driver.memoryLimit",
+        "spec.driver.volumeMounts[0]",
+    ] {
+        assert_contains(reply.warnings.concat(), words);
+    }
+    reply.ok();
+    assert_eq!(team().job("plain").dry_run(application(json!({}))).warnings, Vec::<String>::new());
+}
+
+#[test]
+fn the_mutating_hook_fills_in_only_what_kubeflows_crd_requires() {
+    // Airflow sends spec.labels, which the API server drops.
+    let stored = team().job("bare").post("dryRun=All", application(json!({"labels": {"a": "b"}}))).ok();
+    assert_eq!(
+        stored["spec"],
+        application(json!({"type": "Python", "sparkVersion": "", "driver": {}, "executor": {}}))["spec"]
+    );
+}
+
+#[test]
+fn a_tenants_hooks_see_no_other_namespace() {
+    team();
+    Cluster::shared()
+        .object("SparkApplication", "default", "elsewhere")
+        .dry_run(application(json!({"mode": "client"})))
+        .ok();
+}
+
+#[test]
+fn a_malformed_application_stops_no_other_even_across_a_restart() {
+    let cluster = Cluster::shared();
+    let team = cluster.tenant(json!({"webhooks": {"enabled": false}}));
+    cluster.node.stop(&team.name);
+    let bad = team.submit("bad", json!({"executor": {"template": {"spec": {"containers": [{"name": "c", "ports": [{"containerPort": "http"}]}]}}}}));
+    team.submit("odd-status", json!({}))
+        .patch_status(json!({"applicationState": {"state": "FROM_THE_FUTURE"}, "executorState": {"a": "?"}}));
+    cluster.node.resume(&team.name);
+    team.submit("good", json!({})).driver();
+    assert_contains(bad.failure(), "spec.executor.template.spec.containers[0].ports[0].containerPort");
+}

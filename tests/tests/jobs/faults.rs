@@ -1,0 +1,130 @@
+//! Exactly one driver for each attempt, whichever write fails and whenever the controller dies.
+
+use crate::pods_created;
+use sparktenant_tests::*;
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, Ordering},
+};
+
+/// Gives `fault` to write number `position`, counted from now. Returns whether that has happened.
+fn fault_at(team: &Team, position: usize, fault: Fault) -> Arc<AtomicBool> {
+    let (struck, mut count) = (Arc::new(AtomicBool::new(false)), 0);
+    let flag = struck.clone();
+    Cluster::shared().node.inject(&team.name, move |call| {
+        count += usize::from(call.is_write() && !call.path.contains("/events"));
+        (count == position && !flag.swap(true, Ordering::Relaxed)).then_some(fault)
+    });
+    struck
+}
+
+/// Plays `scenario` with the fault at each of its writes in turn, until it ends before the fault is due.
+fn at_every_write(fault: Fault, at_least: usize, scenario: impl Fn(&Team, &str)) {
+    let team = Cluster::shared().tenant(json!({"webhooks": {"enabled": false}}));
+    let writes = (1..).take_while(|position| {
+        let struck = fault_at(&team, *position, fault);
+        scenario(&team, &format!("job-{position}"));
+        struck.load(Ordering::Relaxed)
+    });
+    assert!(writes.count() >= at_least);
+}
+
+/// A submission, a retry and a rerun after an edit.
+fn three_attempts(team: &Team, name: &str) {
+    let before = pods_created(team);
+    let job = team.submit(
+        name,
+        json!({"restartPolicy": {"type": "OnFailure", "onFailureRetries": 1, "onFailureRetryInterval": 1}}),
+    );
+    let mut id = Value::Null;
+    for (attempt, code) in [(1, 1), (2, 0), (1, 0)] {
+        let driver = job.driver_after(&id);
+        let status = job.status();
+        id = status["submissionID"].clone();
+        assert_eq!([&status["submissionAttempts"], &status["executionAttempts"]], [attempt, attempt], "{name}");
+        let made =
+            |kind| team.kube.list(kind, &team.name, &format!("sparkoperator.k8s.io/submission-id={}", text(&id))).len();
+        assert_eq!(["Pod", "ConfigMap", "Service"].map(made), [1, 2, 1], "{name}");
+        driver.exit(code);
+        if attempt == 2 {
+            job.wait_for_state("COMPLETED");
+            job.edit(json!({"arguments": ["edited"]}));
+        }
+    }
+    job.wait_for_state("COMPLETED");
+    assert_eq!(pods_created(team) - before, 3, "{name}");
+}
+
+fn one_tick(team: &Team, name: &str) {
+    let spec = json!({"schedule": "@every 1000h", "concurrencyPolicy": "Replace", "template": application(json!({"suspend": true}))["spec"]});
+    let schedule = team.object("ScheduledSparkApplication", name).create(json!({"spec": spec}));
+    schedule.wait("its first tick to be planned", |schedule| schedule["status"]["nextRun"].is_string());
+    schedule.patch_status(json!({"nextRun": "2020-01-01T00:00:00Z"}));
+    let run = team.job(text(
+        &schedule.wait("the tick", |schedule| schedule["status"]["lastRunName"].is_string())["status"]["lastRunName"],
+    ));
+    run.wait_for_state("SUSPENDED");
+    let runs =
+        team.kube.list("SparkApplication", &team.name, &format!("sparkoperator.k8s.io/scheduled-app-name={name}"));
+    assert_eq!(
+        runs.iter().map(|run| &run["metadata"]["name"]).collect::<Vec<_>>(),
+        [&format!("{name}-1577836800000000000")]
+    );
+}
+
+fn survives(fault: Fault) {
+    at_every_write(fault, 20, three_attempts);
+    at_every_write(fault, 3, one_tick);
+}
+
+#[test]
+fn a_rejected_write() {
+    survives(Fault::Reject);
+}
+
+#[test]
+fn a_lost_reply() {
+    survives(Fault::LoseReply);
+}
+
+#[test]
+fn a_crash_before_a_write() {
+    survives(Fault::CrashBefore);
+}
+
+#[test]
+fn a_crash_after_a_write() {
+    survives(Fault::CrashAfter);
+}
+
+#[test]
+fn a_driver_that_succeeded_and_was_deleted_while_status_could_not_be_written_is_a_success() {
+    let cluster = Cluster::shared();
+    let team = cluster.tenant(json!({}));
+    let job = team.run("quick", json!({}));
+    cluster.node.inject(&team.name, |call| call.is_write().then_some(Fault::Reject));
+    let driver = job.driver();
+    driver.exit(0);
+    driver.delete();
+    driver.wait_until_gone();
+    cluster.node.resume(&team.name);
+    job.wait_for_state("COMPLETED");
+}
+
+#[test]
+fn a_passing_error_shows_as_a_wait_and_a_refused_service_as_a_failure_without_a_stray_driver() {
+    let cluster = Cluster::shared();
+    let team = cluster.tenant(json!({"quota": {"hard": {"services": "1"}}}));
+    team.object("ResourceQuota", "sparktenant").wait("to be counted", |quota| quota["status"]["used"].is_object());
+    cluster.node.inject(&team.name, |call| call.path.contains("/configmaps?").then_some(Fault::Reject));
+    let first = team.submit("first", json!({}));
+    first.wait_for_condition("Progressing", false, "ApiServerError");
+    first.wait_for_state("SUBMITTED");
+    cluster.node.resume(&team.name);
+    first.driver();
+    assert_eq!(first.status()["submissionAttempts"], 1);
+
+    let second = team.submit("second", json!({}));
+    assert_contains(second.failure(), "refuses its Service");
+    eventually("its pod to go", || second.pods("driver").is_empty());
+}

@@ -1,0 +1,34 @@
+//! A tenant's controller at work, with the test as the kubelet of its jobs.
+
+mod admission;
+mod adoption;
+mod examples;
+mod faults;
+mod life_cycle;
+mod schedules;
+mod submission;
+
+use sparktenant_tests::*;
+use std::sync::LazyLock;
+
+/// For tests that change nothing but their own jobs.
+fn team() -> &'static Team {
+    static TEAM: LazyLock<Team> = LazyLock::new(|| Cluster::shared().tenant(json!({})));
+    &TEAM
+}
+
+/// Nothing that a job needs may depend on a webhook.
+fn team_without_webhooks() -> &'static Team {
+    static TEAM: LazyLock<Team> = LazyLock::new(|| Cluster::shared().tenant(json!({"webhooks": {"enabled": false}})));
+    &TEAM
+}
+
+/// How many pods the tenant's controller has created, ever.
+fn pods_created(team: &Team) -> usize {
+    Cluster::shared()
+        .node
+        .writes(&team.name)
+        .iter()
+        .filter(|call| call.code == 201 && call.path.contains("/pods?"))
+        .count()
+}

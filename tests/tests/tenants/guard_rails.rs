@@ -1,0 +1,74 @@
+use sparktenant_tests::*;
+
+fn create_as_driver(team: &Team, container: Value) -> Reply {
+    let pod = json!({"spec": {"containers": [merged(json!({"name": "c", "image": "i"}), &container)]}});
+    team.object("Pod", &unique("pod")).through(&team.kube.as_account(&team.name, "spark")).try_create(pod)
+}
+
+fn wait_until_counted(team: &Team) {
+    team.object("ResourceQuota", "sparktenant").wait("to be counted", |quota| quota["status"]["used"].is_object());
+}
+
+#[test]
+fn pod_security_binds_what_a_driver_creates() {
+    let team = Cluster::shared().tenant(json!({}));
+    create_as_driver(&team, json!({})).ok();
+    assert_contains(create_as_driver(&team, json!({"securityContext": {"privileged": true}})).refusal(), "baseline");
+
+    team.edit(json!({"podSecurity": "restricted"}));
+    assert_contains(
+        until("a refusal", || create_as_driver(&team, json!({})), |reply| !reply.is_ok()).refusal(),
+        "restricted",
+    );
+    assert_contains(team.submit("lax", json!({})).failure(), "violates PodSecurity");
+}
+
+#[test]
+fn a_namespace_admits_only_itself_and_the_listed_peers() {
+    let monitoring = json!({"namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": "monitoring"}}});
+    let team = Cluster::shared().tenant(json!({"network": {"allowFrom": [monitoring]}}));
+    let policy = team.object("NetworkPolicy", "sparktenant");
+    assert_eq!(
+        policy.get()["spec"],
+        json!({"podSelector": {}, "policyTypes": ["Ingress"], "ingress": [{"from": [{"podSelector": {}}, monitoring]}]})
+    );
+
+    team.edit(json!({"network": {"isolated": false}}));
+    policy.wait_until_gone();
+}
+
+#[test]
+fn a_quota_on_limits_refuses_no_job_or_sidecar_for_leaving_them_out() {
+    let team = Cluster::shared().tenant(json!({"quota": {"hard": {"limits.cpu": "8", "limits.memory": "16Gi"}}}));
+    wait_until_counted(&team);
+    let job = team.submit(
+        "pi",
+        json!({"driver": {"cores": 2, "sidecars": [{"name": "side", "image": "i"}]}, "executor": {"cores": 3}}),
+    );
+    let containers = job.driver().get()["spec"]["containers"].take();
+    assert_eq!(containers[0]["resources"]["limits"]["cpu"], "2");
+    assert_eq!(
+        containers[1]["resources"],
+        json!({"requests": {"cpu": "100m", "memory": "128Mi"}, "limits": {"cpu": "1", "memory": "1Gi"}})
+    );
+    assert_contains(job.properties(), "spark.kubernetes.executor.limit.cores=3\n");
+    assert_contains(
+        create_as_driver(&team, json!({"resources": {"limits": {"cpu": "6"}}})).refusal(),
+        "exceeded quota",
+    );
+}
+
+#[test]
+fn a_full_quota_does_not_stop_the_controller_from_being_replaced() {
+    let cluster = Cluster::shared();
+    let team = cluster.tenant(json!({"quota": {"hard": {"pods": "1"}}}));
+    wait_until_counted(&team);
+    let job = team.run("fills-it", json!({}));
+    assert_contains(team.submit("too-many", json!({})).failure(), "exceeded quota");
+
+    let old = cluster.object("Pod", SYSTEM, &cluster.node.leader(&team.name).pod);
+    old.delete();
+    old.wait_until_gone();
+    job.driver().exit(0);
+    job.wait_for_state("COMPLETED");
+}

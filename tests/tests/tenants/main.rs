@@ -1,0 +1,13 @@
+//! The life of a tenant. These tests share a cluster and its manager.
+
+mod access;
+mod certificates;
+mod confinement;
+mod controller;
+mod guard_rails;
+mod healing;
+mod namespaces;
+mod provisioning;
+mod removal;
+mod schema;
+mod self_service;

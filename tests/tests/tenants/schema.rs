@@ -1,0 +1,104 @@
+//! What the CRDs refuse by themselves, and in which words.
+
+use sparktenant_tests::*;
+
+#[test]
+fn a_bad_spec_is_refused_with_the_field_and_the_mend() {
+    let account = |account: Value| json!({"serviceAccounts": {"accounts": [account]}});
+    let member =
+        |member: Value| json!({"members": [merged(json!({"kind": "User", "name": "a", "role": "Viewer"}), &member)]});
+    let cases = [
+        (json!({"deletion": {"drainTimeout": "1 hour"}}), "spec.deletion.drainTimeout", "such as 90s"),
+        (json!({"jobs": {"startTimeout": "-5m"}}), "spec.jobs.startTimeout", "such as 90s"),
+        (json!({"quota": {"hard": {"requests.memory": "800GB"}}}), "spec.quota.hard", "such as 200, 500m or 800Gi"),
+        (json!({"quota": {"hard": {"pods": -1}}}), "spec.quota.hard", "not negative"),
+        (json!({"podSecurity": "Baseline"}), "spec.podSecurity", "\"baseline\""),
+        (json!({"controller": {"replicas": 0}}), "spec.controller.replicas", "greater than or equal to 1"),
+        (json!({"namespace": {"labels": {"a b": "c"}}}), "spec.namespace.labels", "a b is not a valid key"),
+        (json!({"namespace": {"labels": {"a": "c d"}}}), "spec.namespace.labels", "letters, digits"),
+        (
+            json!({"namespace": {"labels": {"pod-security.kubernetes.io/enforce": "privileged"}}}),
+            "spec.namespace.labels",
+            "spec.podSecurity",
+        ),
+        (
+            json!({"namespace": {"annotations": {"sparktenant.dev/created-for": "a"}}}),
+            "spec.namespace.annotations",
+            "is reserved",
+        ),
+        (member(json!({"role": "Admin"})), "spec.members[0].role", "\"Owner\""),
+        (member(json!({"namespace": "a"})), "spec.members[0]", "only a ServiceAccount"),
+        (member(json!({"kind": "ServiceAccount", "name": "ns:name"})), "spec.members[0]", "namespace field"),
+        (account(json!({"name": "Spark"})), "spec.serviceAccounts.accounts[0].name", "lower-case"),
+        (
+            account(json!({"name": "a", "create": false, "annotations": {"a": "b"}})),
+            "spec.serviceAccounts.accounts[0]",
+            "on the account itself",
+        ),
+        (
+            json!({"serviceAccounts": {"default": "a", "accounts": [{"name": "b"}]}}),
+            "spec.serviceAccounts",
+            "must name one of accounts",
+        ),
+        (json!({"webhooks": {"enabled": false, "executorMemoryLimit": true}}), "spec.webhooks", "set enabled: true"),
+        (json!({"policy": {"defaults": {}}}), "spec.policy", "unknown field"),
+    ];
+    for kind in ["SparkTenant", "SparkTenantClass"] {
+        for (spec, field, mend) in &cases {
+            let refusal = Cluster::shared().object(kind, "", "a").dry_run(json!({"spec": spec})).refusal();
+            assert_contains(&refusal, field);
+            assert_contains(&refusal, mend);
+        }
+    }
+}
+
+#[test]
+fn a_class_cannot_name_a_class_or_a_namespace() {
+    for spec in [json!({"className": "a"}), json!({"namespace": {"name": "a"}})] {
+        assert_contains(
+            Cluster::shared().object("SparkTenantClass", "", "a").dry_run(json!({"spec": spec})).refusal(),
+            "unknown field",
+        );
+    }
+}
+
+#[test]
+fn a_tenants_name_is_a_dns_label_and_its_namespace_is_fixed() {
+    let cluster = Cluster::shared();
+    for name in ["1st", "a.b", &"a".repeat(64)] {
+        assert_contains(
+            cluster.object("SparkTenant", "", name).dry_run(json!({"spec": {}})).refusal(),
+            "metadata.name must be",
+        );
+    }
+    let off = json!({"controller": {"enabled": false}});
+    let (implicit, explicit) = (
+        cluster.new_tenant(off.clone()),
+        cluster.new_tenant(merged(off, &json!({"namespace": {"name": unique("fixed")}}))),
+    );
+    for (team, name) in [(&implicit, json!("other")), (&explicit, json!("other")), (&explicit, json!(null))] {
+        assert_contains(team.try_patch(json!({"spec": {"namespace": {"name": name}}})).refusal(), "cannot be changed");
+    }
+    implicit.edit(json!({"namespace": {"name": implicit.name}}));
+}
+
+#[test]
+fn nothing_is_defaulted_into_a_stored_spec() {
+    let given =
+        json!({"controller": {}, "deletion": {}, "jobs": {"lostNode": {}}, "webhooks": {}, "serviceAccounts": {}});
+    assert_eq!(Cluster::shared().object("SparkTenant", "", "a").dry_run(json!({"spec": given})).ok()["spec"], given);
+}
+
+#[test]
+fn the_charts_policies_pass_the_api_servers_type_check() {
+    let cluster = Cluster::shared();
+    let policies = until(
+        "the check",
+        || cluster.list("ValidatingAdmissionPolicy", "", ""),
+        |all| all.iter().all(|policy| policy["status"]["typeChecking"].is_object()),
+    );
+    assert!(!policies.is_empty());
+    for policy in policies {
+        assert_eq!(policy["status"]["typeChecking"], json!({}), "{}", policy["metadata"]["name"]);
+    }
+}
