@@ -1,0 +1,12 @@
+# For those who have Docker. `make image` builds the same program into an image without it.
+FROM rust:1.95-bookworm AS build
+WORKDIR /source
+COPY . .
+RUN cargo build --locked --release --package sparktenant \
+ && install -D target/release/sparktenant /image/usr/bin/sparktenant \
+ && for library in $(ldd target/release/sparktenant | grep -o '/[^ ]*'); do install -D "$library" "/image$library"; done
+
+FROM scratch
+COPY --from=build /image /
+USER 65532:65532
+ENTRYPOINT ["/usr/bin/sparktenant"]

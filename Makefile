@@ -1,0 +1,52 @@
+CLUSTER := e2e/scripts/cluster
+TARGET := $(or $(CARGO_TARGET_DIR),target)
+SCRIPTS := .ci/run $(wildcard tests/scripts/* e2e/scripts/*)
+# `make e2e PROFILE=dev` builds sooner, for an image that is larger and slower.
+PROFILE := release
+
+.PHONY: help demo shell down test e2e lint image crds fixtures rust root
+.NOTPARALLEL:
+
+help: ## List these targets
+	@sed -n 's/^\([a-z0-9]*\):.*## /  make \1\t/p' Makefile | expand -t 18
+
+demo: root rust ## Start a local cluster, and run Spark jobs in two tenants (root)
+	@PROFILE=$(PROFILE) e2e/scripts/demo
+
+shell: root ## Open a shell in that cluster, with kubectl and helm (root)
+	@$(CLUSTER) exec env 'PS1=(sparktenant) \w # ' bash --norc || true
+
+down: root ## Remove that cluster (root)
+	@$(CLUSTER) down
+
+test: rust ## Run the unit tests, and those against a real control plane; ONLY=name picks some
+	@tests/scripts/tools control-plane helm3 java >/dev/null
+	cargo test --locked --workspace --exclude sparktenant-e2e --no-fail-fast -- $(ONLY)
+
+e2e: root rust ## Run the tests on a real node with real Spark, in place of the demo's cluster (root)
+	@PROFILE=$(PROFILE) e2e/scripts/test $(ONLY)
+
+lint: rust ## Check formatting, clippy, scripts, Python types and the chart
+	cargo fmt --all --check
+	cargo clippy --locked --workspace --all-targets -- --deny warnings
+	@tools=$$(tests/scripts/tools lint control-plane) && PATH=$$tools:$$PATH && set -x && \
+	  shellcheck --external-sources $(SCRIPTS) && \
+	  mypy --strict --ignore-missing-imports --cache-dir $(TARGET)/mypy $(wildcard examples/*/*.py e2e/jobs/*.py) && \
+	  helm lint --strict --quiet charts/sparktenant
+
+image: rust ## Write target/image.tar, which holds localhost/sparktenant:dev
+	cargo build --locked --profile $(PROFILE) --package sparktenant
+	@mkdir -p target
+	e2e/scripts/image sparktenant $(TARGET)/$(PROFILE:dev=debug)/sparktenant target/image.tar
+
+crds: rust ## Generate crds/ and the chart's copy from the Rust types
+	cargo xtask crds
+
+fixtures: rust ## Record again what real spark-submit sends for each parity case
+	SPARKTENANT_RECORD=1 cargo test --locked --workspace --test parity
+
+rust:
+	@command -v cargo >/dev/null || { echo "error: cargo is not on PATH. Install Rust from https://rustup.rs" >&2; exit 1; }
+
+root:
+	@MAKE_GOAL='$(MAKECMDGOALS)' $(CLUSTER) check

@@ -1,0 +1,45 @@
+//! Tests against a real node, our image and real Spark. `make e2e` starts the cluster and runs them inside it.
+
+use sparktenant_tests::*;
+use std::{path::Path, process::Command};
+
+/// Only the cluster that `e2e/scripts/cluster` runs, never the user's own context.
+pub fn cluster() -> Kube {
+    let kubeconfig =
+        std::env::var_os("SPARKTENANT_LOCAL_KUBECONFIG").expect("these tests need the local cluster: run `make e2e`");
+    Kube::connect(Path::new(&kubeconfig))
+}
+
+/// A Ready tenant whose namespace has `jobs/job.py` in the ConfigMap `job`.
+pub fn tenant(spec: Value) -> Team {
+    let team = Team::create(&cluster(), &unique(&format!("e2e-{}", std::process::id())), spec).ready();
+    team.object("ConfigMap", "job").create(json!({"data": {"job.py": include_str!("../jobs/job.py")}}));
+    team
+}
+
+/// A spec that runs `job.py` in `mode` on pods that fit two cores, with `more` merged over it.
+pub fn python_job(mode: &str, more: Value) -> Value {
+    let pod = json!({"coreRequest": "50m", "memory": "512m", "javaOptions": "-XX:TieredStopAtLevel=1", "configMaps": [{"name": "job", "path": "/job"}]});
+    let spec = json!({"sparkVersion": "4.0.1", "mainApplicationFile": "local:///job/job.py", "arguments": [mode], "driver": pod, "executor": pod});
+    merged(spec, &more)
+}
+
+/// Waits for the job to complete, and returns what its driver printed after `RESULT`.
+#[track_caller]
+pub fn results(job: &Job) -> Vec<String> {
+    let ended =
+        job.wait("its end", |job| ["COMPLETED", "FAILED"].contains(&text(&job["status"]["applicationState"]["state"])));
+    let driver = job.kube.object("Pod", &job.namespace, &format!("{}-driver", job.name));
+    let log =
+        if driver.exists() { driver.log(text(&driver.get()["spec"]["containers"][0]["name"])) } else { String::new() };
+    assert_eq!(ended["status"]["applicationState"], json!({"state": "COMPLETED"}), "{log}");
+    log.lines().filter_map(|line| line.strip_prefix("RESULT ")).map(str::to_owned).collect()
+}
+
+/// Runs a program, and returns its output.
+#[track_caller]
+pub fn run(command: &mut Command) -> String {
+    let output = command.output().expect("running a program");
+    assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8_lossy(&output.stdout).into_owned()
+}

@@ -1,0 +1,209 @@
+//! Real Spark.
+
+use k8s_openapi::ByteString;
+use sparktenant_e2e::*;
+use sparktenant_tests::*;
+use std::process::Command;
+
+/// Runs without webhooks, and looks at the pods that Spark itself made and ran.
+fn typed_fields_reach_driver_and_executor(version: &str) {
+    let team = tenant(
+        json!({"webhooks": {"enabled": false}, "serviceAccounts": {"accounts": [{"name": "spark"}, {"name": "etl"}]}}),
+    );
+    team.object("Secret", "with.dots").create(json!({"stringData": {"key": "secret"}}));
+    team.object("ConfigMap", "conf").create(json!({"data": {"spark-env.sh": ""}}));
+    let image = format!("localhost/spark:{version}");
+    let in_pod = json!({
+        "affinity": {"podAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 1, "podAffinityTerm": {"topologyKey": "zone"}}]}},
+        "dnsConfig": {"options": [{"name": "ndots", "value": "4"}]},
+        "hostAliases": [{"ip": "10.244.9.9", "hostnames": ["db"]}],
+        "nodeSelector": {"kubernetes.io/os": "linux"},
+        "priorityClassName": team.kube.object("PriorityClass", "", &team.name).create(json!({"value": 7})).name,
+        "schedulerName": "default-scheduler",
+        "shareProcessNamespace": true,
+        "terminationGracePeriodSeconds": 7,
+    });
+    let in_container = json!({"envFrom": [{"configMapRef": {"name": "absent", "optional": true}}], "securityContext": {"runAsUser": 185},
+        "lifecycle": {"postStart": {"exec": {"command": ["true"]}}}});
+    let role = merged(
+        merged(in_pod.clone(), &in_container),
+        &json!({
+            "annotations": {"note": "yes"},
+            "coreLimit": "2",
+            "env": [{"name": "TYPED", "value": "typed"}],
+            "envVars": {"TYPED": "loses"},
+            "initContainers": [{"name": "native", "image": image, "command": ["tini", "--", "sleep", "infinity"], "restartPolicy": "Always"}],
+            "labels": {"team": "a"},
+            "podSecurityContext": {"fsGroup": 185},
+            "ports": [{"name": "debug", "containerPort": 5005, "protocol": "TCP"}],
+            "secrets": [{"name": "with.dots", "path": "/secret"}],
+            "tolerations": [{"key": "spot", "operator": "Exists"}],
+            "volumeMounts": [{"name": "spark-local-dir-1", "mountPath": "/scratch"}, {"name": "data", "mountPath": "/data"}],
+        }),
+    );
+    let job = team.submit(
+        "typed",
+        python_job(
+            "surroundings",
+            json!({
+                "image": image, "sparkVersion": version, "sparkConfigMap": "conf",
+                "volumes": [{"name": "spark-local-dir-1", "emptyDir": {}}, {"name": "data", "emptyDir": {}}],
+                "driver": merged(role.clone(), &json!({"template": {"spec": {"serviceAccountName": "etl"}}})),
+                "executor": merged(role, &json!({"deleteOnTermination": false})),
+            }),
+        ),
+    );
+    assert_eq!(results(&job), [version, "typed /etc/spark/conf secret", "typed /etc/spark/conf secret"]);
+
+    for pod in [job.driver().get(), job.pods("executor").remove(0)] {
+        let (spec, main) = (&pod["spec"], &pod["spec"]["containers"][0]);
+        for (given, actual) in [(&in_pod, spec), (&in_container, main)] {
+            given.as_object().unwrap().iter().for_each(|(field, value)| assert_eq!(&actual[field], value, "{field}"));
+        }
+        assert_eq!(
+            main["resources"],
+            json!({"requests": {"cpu": "50m", "memory": "896Mi"}, "limits": {"cpu": "2", "memory": "896Mi"}})
+        );
+        assert_eq!(item(&main["env"], "name", "SPARK_LOCAL_DIRS")["value"], "/scratch");
+        assert!(
+            item(&main["ports"], "name", "debug").is_object()
+                && item(&main["volumeMounts"], "name", "data").is_object()
+        );
+        assert_eq!(
+            [&spec["serviceAccountName"], &spec["initContainers"][0]["name"], &spec["tolerations"][0]["key"]],
+            ["etl", "native", "spot"]
+        );
+        assert_eq!([&pod["metadata"]["labels"]["team"], &pod["metadata"]["annotations"]["note"]], ["a", "yes"]);
+        assert_eq!((&spec["securityContext"]["fsGroup"], &spec["enableServiceLinks"]), (&json!(185), &json!(false)));
+    }
+}
+
+#[test]
+fn a_python_job_on_spark_3_5() {
+    typed_fields_reach_driver_and_executor("3.5.5");
+}
+
+#[test]
+fn a_python_job_on_spark_4() {
+    typed_fields_reach_driver_and_executor("4.0.1");
+}
+
+fn echo_jar() -> ByteString {
+    let (path, folder) = (tools("spark-4.0.1"), tempfile::tempdir().unwrap());
+    let jars = format!("{}/../lib/python3.11/site-packages/pyspark/jars/*", path.split(':').next().unwrap());
+    let tool = |name| {
+        let mut command = Command::new(name);
+        command.env("PATH", &path).current_dir(&folder);
+        command
+    };
+    run(tool("javac").args(["-proc:none", "-cp", &jars, "-d", "."]).arg(repository().join("e2e/jobs/Echo.java")));
+    run(tool("jar").args(["cf", "echo.jar", "Echo.class"]));
+    ByteString(std::fs::read(folder.path().join("echo.jar")).unwrap())
+}
+
+#[test]
+fn a_jvm_job_gets_awkward_arguments_unchanged_and_ends_although_a_sidecar_runs() {
+    let team = tenant(json!({}));
+    team.object("ConfigMap", "job").patch(json!({"binaryData": {"echo.jar": echo_jar()}}));
+    let setting = "a=b: c\\d é🙂 #!\nspark.master=local";
+    let unchanged = [
+        "select * from t",
+        "{\"a\": \"b c\"}",
+        "",
+        "two\nlines",
+        "é🙂",
+        "--conf",
+        "'; echo $HOME `id`",
+        "pa$$word",
+        "$(UNDEFINED)",
+    ];
+    let arguments = [&unchanged[..], &["$(DEFINED)", "$$(DEFINED)"]].concat();
+    let sidecar = json!({"name": "proxy", "image": "localhost/spark:4.0.1", "command": ["sleep", "infinity"]});
+    let job = team.submit("echo", python_job("", json!({
+        "mainApplicationFile": "local:///job/echo.jar", "mainClass": "Echo", "arguments": arguments, "sparkConf": {"spark.example.text": setting},
+        "driver": {"memory": "0.5Gi", "env": [{"name": "DEFINED", "value": "expanded"}], "sidecars": [sidecar], "terminationGracePeriodSeconds": 1},
+    })));
+
+    let hex = |text: &str| text.bytes().map(|byte| format!("{byte:02x}")).collect::<String>();
+    let echoed = [&[setting], &unchanged[..], &["expanded", "$(DEFINED)"]].concat();
+    assert_eq!(results(&job), ["6".to_owned()].into_iter().chain(echoed.into_iter().map(hex)).collect::<Vec<_>>());
+    job.driver().wait("to stop holding quota", |pod| pod["status"]["phase"] == "Failed");
+    assert_eq!(results(&job)[0], "6", "the job stays COMPLETED, and its log readable");
+}
+
+#[test]
+fn a_failing_job_is_retried_and_then_fails() {
+    let team = tenant(json!({}));
+    let job = team.submit(
+        "fails",
+        python_job(
+            "fail",
+            json!({"restartPolicy": {"type": "OnFailure", "onFailureRetries": 1, "onFailureRetryInterval": 1}}),
+        ),
+    );
+    assert_eq!(job.failure(), "driver container failed with ExitCode: 3, Reason: Error");
+    assert_eq!(job.status()["executionAttempts"], 2);
+}
+
+/// Waits for this many executors to be RUNNING in status, and returns their names.
+fn executors(job: &Job, count: usize) -> Vec<String> {
+    let running = |job: &Value| {
+        let states = job["status"]["executorState"].as_object().into_iter().flatten();
+        states.filter(|(_, state)| *state == "RUNNING").map(|(name, _)| name.clone()).collect::<Vec<_>>()
+    };
+    running(&job.wait("its executors", |job| running(job).len() == count))
+}
+
+fn let_finish(job: &Job, executors: &[String]) {
+    for executor in executors {
+        // An executor may go as soon as another has finished both tasks.
+        Command::new("kubectl")
+            .args(["exec", "-n", &job.namespace, executor, "--", "touch", "/tmp/go-on"])
+            .status()
+            .unwrap();
+    }
+    results(job);
+}
+
+#[test]
+fn dynamic_allocation_adds_executors_and_each_gets_its_memory_limit() {
+    let team = tenant(json!({"webhooks": {"executorMemoryLimit": true}}));
+    let spec = json!({"dynamicAllocation": {"enabled": true, "initialExecutors": 0, "maxExecutors": 2}, "executor": {"memoryLimit": "2g"}});
+    let job = team.submit("elastic", python_job("busy", spec));
+    let running = executors(&job, 2);
+    for executor in job.pods("executor") {
+        assert_eq!(executor["spec"]["containers"][0]["resources"]["limits"]["memory"], "2Gi");
+    }
+    let_finish(&job, &running);
+    job.wait("its executors to count as completed", |job| {
+        running.iter().all(|name| job["status"]["executorState"][name] == "COMPLETED")
+    });
+}
+
+#[test]
+fn a_job_in_a_restricted_tenant_is_suspended_and_resumed() {
+    let team = tenant(json!({"podSecurity": "restricted"}));
+    let example = std::fs::read(repository().join("examples/jobs/shared-template.yaml")).unwrap();
+    let [template, example] = <[Value; 2]>::try_from(sparktenant_api::yaml::documents(&example).unwrap()).unwrap();
+    team.object("ConfigMap", "pod-templates").create(template);
+    let job = team.submit("paused", python_job("busy", json!({"sparkConf": example["spec"]["sparkConf"]})));
+    executors(&job, 1);
+
+    job.edit(json!({"suspend": true}));
+    job.wait_for_state("SUSPENDED");
+    eventually("its pods to go", || job.pods("driver").is_empty() && job.pods("executor").is_empty());
+    job.edit(json!({"suspend": false}));
+    let_finish(&job, &executors(&job, 1));
+}
+
+#[test]
+fn a_schedule_runs_a_job() {
+    let team = tenant(json!({}));
+    let template = application(python_job("quick", json!({})))["spec"].take();
+    let spec = json!({"schedule": "@every 5s", "timeZone": "Europe/Berlin", "concurrencyPolicy": "Forbid", "successfulRunHistoryLimit": 9, "template": template});
+    let schedule = team.object("ScheduledSparkApplication", "often").create(json!({"spec": spec}));
+    let status =
+        schedule.wait("a finished run", |schedule| schedule["status"]["pastSuccessfulRunNames"].is_array())["status"]
+            .take();
+    assert_eq!(results(&team.job(text(&status["pastSuccessfulRunNames"][0]))), ["done"]);
+}
