@@ -47,6 +47,18 @@ certificates:
 # to bring the tenant back.
 orphanGrace: 10m
 
+# How long a tenant's removal waits for stopped jobs to end, and later for deleted objects to go.
+removalGrace: 2m
+
+# Who may connect to the manager and the controllers, as in a NetworkPolicy's `from`. It is off by default because
+# the API server's addresses differ from one cluster to the next.
+networkPolicy:
+  enabled: false
+  # The API server, such as [{ipBlock: {cidr: 172.16.0.0/28}}].
+  webhookFrom: []
+  # Prometheus.
+  metricsFrom: []
+
 # Namespaces that no tenant may have and that the manager may not touch, besides kube-* and the release's own.
 # A trailing * matches any ending.
 reservedNamespaces: ["openshift-*"]

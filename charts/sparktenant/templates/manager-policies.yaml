@@ -4,7 +4,7 @@
 
 {{- /* CEL: whether the named object was made for a tenant. */}}
 {{- define "sparktenant.isOurs" -}}
-({{ . }}.metadata.?annotations[?'sparktenant.dev/applied'].hasValue() || {{ . }}.metadata.?ownerReferences.orValue([]).exists(o, o.kind == 'SparkTenant'))
+({{ . }}.metadata.?annotations[?'sparktenant.dev/applied'].hasValue() || {{ . }}.metadata.?ownerReferences.orValue([]).exists(o, o.kind == 'SparkTenant') || {{ . }}.metadata.name == 'sparktenant-tenant-' + {{ . }}.metadata.?labels[?'sparktenant.dev/tenant'].orValue(''))
 {{- end -}}
 
 {{ include "sparktenant.policy" (list . "sparktenant-manager-objects") }}

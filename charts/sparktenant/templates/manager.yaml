@@ -45,6 +45,7 @@ spec:
               "ROLLOUT_BATCH_SIZE" .Values.rollout.batchSize
               "CERTIFICATE_LIFETIME" .Values.certificates.lifetime
               "CERTIFICATE_OVERLAP" .Values.certificates.overlap
+              "REMOVAL_GRACE" .Values.removalGrace
               "ORPHAN_GRACE" .Values.orphanGrace }}
             - name: SPARKTENANT_{{ $name }}
               value: {{ $value | quote }}

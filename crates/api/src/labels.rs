@@ -8,6 +8,8 @@ pub const APPLIED: &str = "sparktenant.dev/applied";
 pub const CLAIM: &str = "sparktenant.dev/claim";
 /// The annotation on a namespace that we created. It names the tenant, and outlives it.
 pub const CREATED_FOR: &str = "sparktenant.dev/created-for";
+/// The annotation on a claimed namespace that lists the accounts with a driver's rights, separated by commas.
+pub const ACCOUNTS: &str = "sparktenant.dev/accounts";
 /// The annotation on a controller's Lease that carries its [`crate::settings::ControllerReport`].
 pub const REPORT: &str = "sparktenant.dev/report";
 /// On executors whose memory limit the pod webhook sets, with that limit as its value.

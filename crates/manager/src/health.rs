@@ -1,8 +1,9 @@
 //! Whether a tenant's controller is serving, and if not, why.
 
 use crate::status::Part;
-use k8s_openapi::api::{apps::v1::Deployment, core::v1::Pod};
-use sparktenant_api::pods;
+use k8s_openapi::api::{apps::v1::Deployment, coordination::v1::Lease, core::v1::Pod};
+use kube::ResourceExt;
+use sparktenant_api::{labels, pods, settings::ControllerReport};
 use std::cmp::Reverse;
 
 pub fn of_controller(deployment: &Deployment, pods: &[Pod]) -> Part {
@@ -28,4 +29,15 @@ pub fn of_controller(deployment: &Deployment, pods: &[Pod]) -> Part {
     let message = format!("the controller's pod: {message}");
     let overdue = condition("Progressing").is_some_and(|progress| progress.status == "False");
     if overdue { Part::stalled(&reason, message) } else { Part::progressing(&reason, message) }
+}
+
+pub fn report(lease: &Lease) -> Option<ControllerReport> {
+    serde_json::from_str(lease.annotations().get(labels::REPORT)?).ok()
+}
+
+/// Whether a pod that is there to stay holds the Lease, and has listed the tenant's jobs.
+pub fn is_led_by(lease: &Lease, pods: &[Pod]) -> bool {
+    let holder = lease.spec.as_ref().and_then(|spec| spec.holder_identity.as_ref());
+    pods.iter().any(|pod| pod.metadata.name.as_ref() == holder && pod.metadata.deletion_timestamp.is_none())
+        && report(lease).is_some_and(|report| report.jobs.is_some())
 }

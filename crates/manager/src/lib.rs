@@ -20,21 +20,25 @@ mod sweep;
 pub use options::Options;
 
 use futures::{Stream, StreamExt, future::ready, stream};
-use k8s_openapi::api::core::v1::Namespace;
+use k8s_openapi::{api::core::v1::Namespace, jiff::Timestamp};
 use kube::{
     Api, Client, ResourceExt,
     core::PartialObjectMeta,
     runtime::reflector::{ObjectRef, Store},
 };
-use objects::{Kind, cache::Cache};
+use objects::{
+    Kind,
+    cache::{Cache, Objects},
+};
 use options::Installation;
+use rollout::Standing;
 use sparktenant_api::tenant::{StoredClass, StoredTenant};
 use sparktenant_runtime::{
     events::Events,
     process::Process,
     watch::{self, Change},
 };
-use std::sync::Arc;
+use std::{collections::HashMap, sync::Arc};
 
 /// Enough that a few tenants with slow webhooks leave room for the rest.
 const CONCURRENCY: u16 = 64;
@@ -73,12 +77,7 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
         namespaces,
     });
     let mut triggers = stream::select_all([
-        watch::objects(
-            tenant_changes.map(|change| change.map(|tenant| tenant.name_any())),
-            manager.tenants.clone(),
-            None,
-        )
-        .boxed(),
+        watch::objects(worth_a_look(tenant_changes), manager.tenants.clone(), None).boxed(),
         manager.tenants_naming(class_changes, |tenant| tenant.class_name().to_owned()).boxed(),
         manager.tenants_naming(namespace_changes, StoredTenant::job_namespace).boxed(),
         manager
@@ -113,6 +112,15 @@ impl Manager {
 
     fn class_api(&self) -> Api<StoredClass> {
         Api::all(self.client.clone())
+    }
+
+    /// The tenant's objects. One that is in neither our namespace nor the tenant's is somebody's copy.
+    fn objects_of(&self, tenant: &str, is_its_namespace: impl Fn(&str) -> bool) -> Objects {
+        let mut objects = self.objects.of(tenant);
+        objects.retain(|key, _| {
+            key.namespace.as_ref().is_none_or(|name| *name == self.installation.namespace || is_its_namespace(name))
+        });
+        objects
     }
 
     async fn caches_complete(&self) {
@@ -152,11 +160,29 @@ impl Manager {
                 .into_values()
                 .find(|live| live.key.kind == Kind::Deployment)
                 .and_then(|live| live.typed());
-            if let Some((deployed, proven)) =
-                deployment.as_ref().and_then(desired::image_of).zip(tenant.status.controller_image.as_ref())
-            {
-                self.rollout.resume(&name, deployed, proven);
+            if let Some(deployed) = deployment.as_ref().and_then(desired::image_of) {
+                self.rollout.resume(&name, deployed, Standing::of(&tenant.status, Timestamp::now()));
             }
         }
     }
+}
+
+/// Passes over changes to nothing but the words of conditions. An error whose text differs each time would otherwise
+/// be written, seen and met again without a pause.
+fn worth_a_look(changes: impl Stream<Item = Change<StoredTenant>>) -> impl Stream<Item = Change<String>> {
+    let mut seen = HashMap::new();
+    changes.filter_map(move |change| {
+        let Change::One(StoredTenant { mut metadata, mut status, .. }) = change else {
+            return ready(Some(Change::All));
+        };
+        let name = metadata.name.clone().unwrap_or_default();
+        metadata.resource_version = None;
+        status.conditions.iter_mut().for_each(|condition| condition.message.clear());
+        let now = (metadata, status);
+        let is_news = seen.remove(&name).as_ref() != Some(&now);
+        if now.0.deletion_timestamp.is_none() {
+            seen.insert(name.clone(), now);
+        }
+        ready(is_news.then_some(Change::One(name)))
+    })
 }

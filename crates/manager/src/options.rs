@@ -40,6 +40,9 @@ pub(crate) struct FleetOptions {
     /// How old the objects of a missing tenant must be before they are swept
     #[arg(long, env = "SPARKTENANT_ORPHAN_GRACE", default_value = "10m", value_parser = duration)]
     orphan_grace: Duration,
+    /// How long a tenant's removal waits for stopped jobs to end, and later for deleted objects to go
+    #[arg(long, env = "SPARKTENANT_REMOVAL_GRACE", default_value = "2m", value_parser = duration)]
+    removal_grace: Duration,
 }
 
 fn controller_defaults(json: &str) -> Result<ControllerSpec> {
@@ -60,6 +63,7 @@ pub(crate) struct Installation {
     pub controller_lease_duration: Duration,
     pub certificates: Timing,
     pub orphan_grace: Duration,
+    pub removal_grace: Duration,
 }
 
 impl FleetOptions {
@@ -80,6 +84,7 @@ impl FleetOptions {
             controller_lease_duration: self.controller_lease_duration,
             certificates: Timing { lifetime: self.certificate_lifetime, overlap: self.certificate_overlap },
             orphan_grace: self.orphan_grace,
+            removal_grace: self.removal_grace,
         })
     }
 }

@@ -3,6 +3,7 @@
 use crate::{
     Manager,
     desired::Tenant,
+    health,
     objects::{
         Key, Kind, Live, Wanted,
         writer::{Outcome, Writer},
@@ -10,13 +11,9 @@ use crate::{
     status::{self, Findings, Part},
 };
 use k8s_openapi::{api::core::v1::ResourceQuota, jiff::Timestamp};
-use kube::{Resource, ResourceExt};
+use kube::Resource;
 use serde::de::DeserializeOwned;
-use sparktenant_api::{
-    labels,
-    settings::ControllerReport,
-    tenant::{SparkTenantStatus, StoredTenant},
-};
+use sparktenant_api::tenant::{SparkTenantStatus, StoredTenant};
 use sparktenant_runtime::reconcile::{Error, Result};
 use std::{sync::Arc, time::Duration};
 
@@ -43,7 +40,11 @@ impl<'a> Pass<'a> {
             manager,
             stored,
             tenant,
-            writer: Writer::new(&manager.client, tenant.name, manager.objects.of(tenant.name)),
+            writer: Writer::new(
+                &manager.client,
+                tenant.name,
+                manager.objects_of(tenant.name, |namespace| namespace == tenant.namespace),
+            ),
             findings: Findings::default(),
             status: stored.status.clone(),
             now: Timestamp::now(),
@@ -110,9 +111,7 @@ impl<'a> Pass<'a> {
     /// Writes the status if it changed, and returns when to look again.
     pub async fn finish(mut self) -> Result<Option<Duration>> {
         let before = &self.stored.status;
-        let lease = self.writer.objects.get(&self.tenant.system_key(Kind::Lease));
-        let report: Option<ControllerReport> =
-            lease.and_then(|lease| serde_json::from_str(lease.object.annotations().get(labels::REPORT)?).ok());
+        let report = self.typed(&self.tenant.system_key(Kind::Lease)).as_ref().and_then(health::report);
         let quota: Option<ResourceQuota> = self.typed(&self.tenant.quota_key());
         self.status.jobs = report.as_ref().and_then(|report| report.jobs);
         self.status.version = report.map(|report| report.version);

@@ -6,6 +6,7 @@ use crate::{
     namespace::Tenure,
     objects::{Kind, writer::Outcome},
     pass::{POLL, Pass},
+    rollout::Standing,
     status::{Health, Part},
 };
 use k8s_openapi::{
@@ -33,17 +34,25 @@ impl Pass<'_> {
         if !self.anchor().await? {
             return Ok(());
         }
-        let tenure = self.manager.claim_namespace(self.tenant, self.status.namespace.is_none()).await;
+        let known = self.status.namespace.as_ref().map(|namespace| namespace.origin);
+        let tenure = self.manager.claim_namespace(self.tenant, known).await;
         match self.tolerate(NAMESPACE, format!("namespace {}", self.tenant.namespace), tenure)? {
             Some(Tenure::Held(origin)) => self.furnish(origin).await?,
             Some(Tenure::Denied(part)) => {
                 self.findings.report(NAMESPACE, part);
                 self.forget_controller();
             }
-            // We cannot tell what should be there, so nothing may be pruned.
-            None => return Ok(()),
+            None => match known.zip(self.own_namespace().await?) {
+                // A label that is refused must not stop members from being removed, or certificates from being renewed.
+                Some((origin, _)) => self.furnish(origin).await?,
+                // We cannot tell what should be there, so nothing may be pruned.
+                None => return Ok(()),
+            },
         }
-        self.writer.prune().await
+        for (key, error) in self.writer.prune().await {
+            self.tolerate::<()>(part_of(key.kind), format!("deleting {key}"), Err(error))?;
+        }
+        Ok(())
     }
 
     /// Ensures the anchor, and with it the owners of all that follows.
@@ -83,6 +92,13 @@ impl Pass<'_> {
         // Guard rails before rights, and rights before the controller that starts jobs.
         self.ensure_all(GUARD_RAILS, self.tenant.guard_rails(origin)?).await?;
         self.findings.report(GUARD_RAILS, Part::ready("Applied", "the guard rails are as specified"));
+        if !self.findings.is_ready(GUARD_RAILS) && !self.has_granted_rights()? {
+            self.findings.report(
+                ACCESS,
+                Part::progressing("WaitingForGuardRails", "nobody gets rights until the guard rails are in place"),
+            );
+            return self.ensure_all(ACCESS, vec![self.tenant.manager_binding()?]).await;
+        }
         self.access().await?;
         if self.tenant.spec.controller.enabled {
             return self.controller().await;
@@ -91,6 +107,12 @@ impl Pass<'_> {
             .report(CONTROLLER, Part::new(Health::Off, "ControllerDisabled", "spec.controller.enabled is false"));
         self.forget_controller();
         Ok(())
+    }
+
+    /// If so, a mistake in a guard rail is reported, and does not become an outage.
+    fn has_granted_rights(&self) -> Result<bool> {
+        let own = self.tenant.manager_binding()?.key;
+        Ok(self.writer.objects.keys().any(|key| key.kind == Kind::RoleBinding && *key != own))
     }
 
     fn forget_controller(&mut self) {
@@ -131,8 +153,9 @@ impl Pass<'_> {
     }
 
     async fn controller(&mut self) -> Result<()> {
-        let (tenant, proven) = (self.tenant, self.status.controller_image.as_deref());
-        let choice = self.manager.rollout.choose(tenant.name, tenant.spec.controller.image.as_deref(), proven);
+        let tenant = self.tenant;
+        let standing = Standing::of(&self.stored.status, self.now);
+        let choice = self.manager.rollout.choose(tenant.name, tenant.spec.controller.image.as_deref(), standing);
         self.findings.aside(UP_TO_DATE, choice.up_to_date);
         if choice.waiting {
             self.look_again_in(Duration::from_secs(2));
@@ -140,14 +163,9 @@ impl Pass<'_> {
 
         let ca_bundle = if tenant.spec.webhooks.enabled { self.certificate().await? } else { None };
         self.ensure_all(CONTROLLER, tenant.controller(&choice.image)?).await?;
+        let pods = self.writer.objects.values().filter(|live| live.key.kind == Kind::Pod);
+        let pods: Vec<Pod> = pods.filter_map(|live| live.typed()).collect();
         if let Some(deployment) = self.typed(&tenant.system_key(Kind::Deployment)) {
-            let pods: Vec<Pod> = self
-                .writer
-                .objects
-                .values()
-                .filter(|live| live.key.kind == Kind::Pod)
-                .filter_map(|live| live.typed())
-                .collect();
             self.findings.report(CONTROLLER, health::of_controller(&deployment, &pods));
         }
         match ca_bundle {
@@ -157,7 +175,10 @@ impl Pass<'_> {
             }
             None => self.findings.report(WEBHOOKS, Part::ready("Disabled", "spec.webhooks.enabled is false")),
         }
-        if self.findings.is_ready(CONTROLLER) && self.findings.is_ready(WEBHOOKS) {
+        // A new image that serves but cannot lead would otherwise roll through every tenant.
+        let has_led = self.status.controller_image.is_none()
+            || self.typed(&tenant.system_key(Kind::Lease)).is_some_and(|lease| health::is_led_by(&lease, &pods));
+        if self.findings.is_ready(CONTROLLER) && self.findings.is_ready(WEBHOOKS) && has_led {
             self.status.controller_image = Some(choice.image);
         }
         Ok(())
@@ -205,5 +226,15 @@ impl Pass<'_> {
         }
         self.findings.report(WEBHOOKS, part);
         Ok(())
+    }
+}
+
+/// The condition that speaks for objects of this kind.
+fn part_of(kind: Kind) -> &'static str {
+    match kind {
+        Kind::NetworkPolicy | Kind::ResourceQuota | Kind::LimitRange => GUARD_RAILS,
+        Kind::ValidatingWebhookConfiguration | Kind::MutatingWebhookConfiguration | Kind::Secret => WEBHOOKS,
+        Kind::RoleBinding | Kind::ServiceAccount | Kind::ClusterRoleBinding | Kind::ClusterRole => ACCESS,
+        Kind::Deployment | Kind::Pod | Kind::Service | Kind::ConfigMap | Kind::Lease | Kind::Role => CONTROLLER,
     }
 }

@@ -41,6 +41,7 @@ impl Reconciler for Manager {
         match (deleted_at, problem) {
             (None, None) => pass.provision().await?,
             (None, Some(problem)) => {
+                self.rollout.leave(&name);
                 pass.anchor().await?;
                 pass.findings.overrule(problem);
             }

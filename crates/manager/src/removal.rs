@@ -12,19 +12,17 @@ use kube::{
 use sparktenant_api::{
     application::{State, StoredApplication, SubmissionId},
     conditions::{self, Finding},
-    labels,
+    labels, names,
     tenant::{
         NamespaceDeletion, NamespaceOrigin,
-        condition::{ACCESS, CONTROLLER, DRAINED},
+        condition::{ACCESS, CONTROLLER, DRAIN_TIMED_OUT, DRAINED},
     },
 };
-use sparktenant_runtime::reconcile::Result;
+use sparktenant_runtime::reconcile::{Error, Result};
 use std::time::Duration;
 
 /// We hold no watch on a tenant's jobs.
 const DRAIN_POLL: Duration = Duration::from_secs(2);
-/// How long stopped jobs get to end, and later how long deleted things get to go. Past it, we move on without them.
-const GRACE: Duration = Duration::from_mins(2);
 
 impl Pass<'_> {
     /// `whole` says that the tenant's spec could be resolved. Without it we only cordon, and repair nothing.
@@ -41,9 +39,16 @@ impl Pass<'_> {
             self.ensure_all(ACCESS, vec![self.tenant.settings()?, self.tenant.manager_binding()?]).await?;
         }
         let deadline = later(deleted_at, self.tenant.spec.deletion.drain_timeout.into());
+        // From when we began to stop jobs, not from the deadline, which may just have been moved into the past.
+        let stopping_since = conditions::find(&self.stored.status.conditions, DRAIN_TIMED_OUT);
+        let stopping_since = stopping_since.map_or(self.now, |condition| condition.last_transition_time.0);
+        let give_up_at = later(stopping_since, self.tenant.installation.removal_grace);
+        if self.now >= deadline {
+            self.findings.aside(DRAIN_TIMED_OUT, Finding::yes("DrainTimeout", "spec.deletion.drainTimeout has passed"));
+        }
         let finding = match self.wait_for_jobs(deadline).await {
             Ok(finding) if finding.holds => finding,
-            _ if self.now >= later(deadline, GRACE) => {
+            _ if self.now >= deadline.max(give_up_at) => {
                 Finding::yes("Abandoned", "some jobs could not be stopped in time")
             }
             Ok(finding) => finding,
@@ -61,10 +66,22 @@ impl Pass<'_> {
     }
 
     async fn wait_for_jobs(&self, deadline: Timestamp) -> Result<Finding> {
-        let drivers =
-            self.pods().list_metadata(&self.unfinished_pods(&format!(",{}=driver", labels::SPARK_ROLE))).await?.items;
+        let of_drivers = unfinished(&format!("{}=driver,{}", labels::SPARK_ROLE, labels::SUBMISSION_ID));
+        let mut drivers = self.pods().list_metadata(&of_drivers).await?.items;
+        let label = |pod: &ObjectMeta, key: &str| pod.labels.as_ref().and_then(|labels| labels.get(key).cloned());
+        let is_ours = |pod: &ObjectMeta| label(pod, labels::TENANT).as_deref() == Some(self.tenant.name);
+        // Another operator may be at work in an adopted namespace. Of its jobs, only those that we took over count.
+        let adopted = if drivers.iter().all(|pod| is_ours(&pod.metadata)) {
+            Vec::new()
+        } else {
+            self.find_jobs(adopted_id).await?
+        };
+        drivers.retain(|pod| {
+            is_ours(&pod.metadata)
+                || label(&pod.metadata, labels::SUBMISSION_ID).is_some_and(|id| adopted.contains(&id))
+        });
         let Some(first) = drivers.first() else {
-            return Ok(if self.findings.is_ready(CONTROLLER) && self.has_unrecorded_outcome().await? {
+            return Ok(if self.findings.is_ready(CONTROLLER) && !self.find_jobs(unrecorded).await?.is_empty() {
                 Finding::no("Draining", "waiting for the controller to record how the last jobs ended")
             } else {
                 Finding::yes("NoJobsRunning", "no job is running")
@@ -75,29 +92,24 @@ impl Pass<'_> {
             return Ok(Finding::no("Draining", format!("waiting until {deadline} for jobs to finish: {running}")));
         }
         self.stop_jobs().await?;
+        for ids in adopted.chunks(50) {
+            self.stop_pods(&format!("{} in ({})", labels::SUBMISSION_ID, ids.join(","))).await?;
+        }
         Ok(Finding::no(
             "StoppingJobs",
             format!("spec.deletion.drainTimeout has passed, so jobs are being stopped: {running}"),
         ))
     }
 
-    /// Applications outlive the tenant in a retained namespace, where nobody would bring their status up to date.
-    async fn has_unrecorded_outcome(&self) -> Result<bool> {
+    async fn find_jobs<T>(&self, pick: fn(&StoredApplication) -> Option<T>) -> Result<Vec<T>> {
         let applications: Api<StoredApplication> = Api::namespaced(self.manager.client.clone(), self.tenant.namespace);
-        let mut params = ListParams::default().limit(200);
+        let (mut params, mut found) = (ListParams::default().limit(200), Vec::new());
         loop {
             let page = applications.list(&params).await?;
-            let unrecorded = |application: &StoredApplication| {
-                let status = &application.status;
-                let ours = status.submission_id.as_deref().is_some_and(|id| id.parse::<SubmissionId>().is_ok());
-                status.state() == State::New || (ours && status.has_live_driver())
-            };
-            if page.iter().any(unrecorded) {
-                return Ok(true);
-            }
+            found.extend(page.iter().filter_map(pick));
             match page.metadata.continue_.filter(|token| !token.is_empty()) {
                 Some(token) => params = params.continue_token(&token),
-                None => return Ok(false),
+                None => return Ok(found),
             }
         }
     }
@@ -106,18 +118,16 @@ impl Pass<'_> {
         Api::namespaced(self.manager.client.clone(), self.tenant.namespace)
     }
 
-    /// Only pods of jobs that this tenant started: another operator may be at work in an adopted namespace.
-    fn unfinished_pods(&self, more_labels: &str) -> ListParams {
-        let ours = format!("{}={},{}{more_labels}", labels::TENANT, self.tenant.name, labels::SUBMISSION_ID);
-        ListParams::default().labels(&ours).fields("status.phase!=Succeeded,status.phase!=Failed")
+    async fn stop_jobs(&self) -> Result<()> {
+        self.stop_pods(&format!("{}={},{}", labels::TENANT, self.tenant.name, labels::SUBMISSION_ID)).await
     }
 
-    async fn stop_jobs(&self) -> Result<()> {
-        self.pods().delete_collection(&DeleteParams::default(), &self.unfinished_pods("")).await?;
+    async fn stop_pods(&self, selector: &str) -> Result<()> {
+        self.pods().delete_collection(&DeleteParams::default(), &unfinished(selector)).await?;
         Ok(())
     }
 
-    async fn own_namespace(&self) -> Result<Option<ObjectMeta>> {
+    pub async fn own_namespace(&self) -> Result<Option<ObjectMeta>> {
         let namespace = self.manager.find_namespace(self.tenant.namespace).await?;
         Ok(namespace.filter(|namespace| claim::claimant(namespace).as_deref() == Some(self.tenant.name)))
     }
@@ -128,31 +138,39 @@ impl Pass<'_> {
         let (anchor, own_rights) = (desired::anchor_key(self.tenant.name), self.tenant.manager_binding()?.key);
         self.writer.keep(anchor.clone());
         self.writer.keep(own_rights.clone());
-        self.writer.prune().await?;
+        let mut lingering = self.prune_or_tell().await?;
         if self.writer.objects.contains_key(&own_rights) {
             // Executors that outlast their driver, or a job that slipped in as the cordon went up.
             match self.stop_jobs().await {
                 Err(error) if error.code() != Some(403) => return Err(error),
                 _ => self.writer.release(&own_rights),
             }
-            self.writer.prune().await?;
+            lingering = self.prune_or_tell().await?;
         }
-
-        let lingering = match self.let_go_of_namespace().await? {
-            Some(namespace) => Some(namespace),
-            None => self.writer.objects.keys().find(|key| key.kind == Kind::Pod).map(ToString::to_string),
+        let namespace = match self.let_go_of_namespace().await {
+            Err(error) => Some(refusal(format!("namespace {}", self.tenant.namespace), error)?),
+            Ok(leaving) => leaving,
         };
-        let give_up_at = later(drained.last_transition_time.0, GRACE);
-        if let Some(lingering) = lingering.filter(|_| self.now < give_up_at) {
-            self.findings
-                .overrule(Part::progressing("Removing", format!("waiting until {give_up_at} for {lingering} to go")));
+        let pod = self.writer.objects.keys().find(|key| key.kind == Kind::Pod).map(ToString::to_string);
+
+        let give_up_at = later(drained.last_transition_time.0, self.tenant.installation.removal_grace);
+        if let Some(lingering) = lingering.or(namespace).or(pod).filter(|_| self.now < give_up_at) {
+            let message = format!("waiting until {give_up_at} for this to go: {lingering}");
+            self.findings.overrule(Part::progressing("Removing", message));
             self.findings.aside(DRAINED, Finding::yes(&drained.reason, &drained.message));
-            self.look_again_at(give_up_at);
+            self.look_again_in(DRAIN_POLL);
             return Ok(false);
         }
         self.writer.release(&anchor);
-        self.writer.prune().await?;
+        // What is still refused is left to the sweep.
+        self.prune_or_tell().await?;
         Ok(true)
+    }
+
+    /// Describes an object that the API server refuses to delete.
+    async fn prune_or_tell(&mut self) -> Result<Option<String>> {
+        let refusals = self.writer.prune().await.into_iter().map(|(key, error)| refusal(key, error));
+        Ok(refusals.collect::<Result<Vec<_>>>()?.into_iter().next())
     }
 
     /// Returns the namespace's description while it is being deleted.
@@ -168,6 +186,28 @@ impl Pass<'_> {
         }
         Ok(Some(format!("namespace {}", self.tenant.namespace)))
     }
+}
+
+/// Only a refusal is worth giving up on. Any other failure is tried again.
+fn refusal(what: impl std::fmt::Display, error: Error) -> Result<String> {
+    if error.is_refusal() { Ok(format!("{what}: {error}")) } else { Err(error) }
+}
+
+fn unfinished(labels: &str) -> ListParams {
+    ListParams::default().labels(labels).fields("status.phase!=Succeeded,status.phase!=Failed")
+}
+
+/// The submission id of a running job that the controller took over from Kubeflow's operator.
+fn adopted_id(application: &StoredApplication) -> Option<String> {
+    let is_adopted = application.annotations().contains_key(labels::ADOPTED) && application.status.has_live_driver();
+    application.status.submission_id.clone().filter(|id| is_adopted && names::is_label_value(id))
+}
+
+/// Applications outlive the tenant in a retained namespace, where nobody would bring their status up to date.
+fn unrecorded(application: &StoredApplication) -> Option<()> {
+    let status = &application.status;
+    let followed = SubmissionId::of(application).is_some() || adopted_id(application).is_some();
+    (status.state() == State::New || (followed && status.has_live_driver())).then_some(())
 }
 
 fn later(time: Timestamp, by: Duration) -> Timestamp {

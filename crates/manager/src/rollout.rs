@@ -1,9 +1,43 @@
 //! Rolls a new default image through the tenants in batches. A batch starts only when the last one is done,
 //! so one tenant that does not become Ready halts the rollout.
 
+use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use parking_lot::Mutex;
-use sparktenant_api::conditions::Finding;
+use sparktenant_api::{
+    conditions::{self, Finding},
+    tenant::{SparkTenantStatus, condition},
+};
 use std::collections::BTreeSet;
+
+const UPGRADING: &str = "Upgrading";
+const OUT_OF_TURN: &str = "UpgradingOutOfTurn";
+const BROKEN_AFTER: SignedDuration = SignedDuration::from_mins(10);
+
+/// How a tenant was doing.
+#[derive(Clone, Copy, Default)]
+pub struct Standing<'a> {
+    /// The image that it last worked with.
+    proven: Option<&'a str>,
+    /// It was broken before its turn came, and so can tell us nothing of a new image.
+    broken: bool,
+}
+
+impl<'a> Standing<'a> {
+    pub fn of(status: &'a SparkTenantStatus, now: Timestamp) -> Self {
+        let find = |kind| conditions::find(&status.conditions, kind);
+        let is_failing = |kind| {
+            find(kind).is_some_and(|part| {
+                part.status == "False" && now.duration_since(part.last_transition_time.0) >= BROKEN_AFTER
+            })
+        };
+        let broken = match find(condition::UP_TO_DATE).map(|condition| condition.reason.as_str()) {
+            Some(OUT_OF_TURN) => true,
+            Some(UPGRADING) => false,
+            _ => is_failing(condition::CONTROLLER) || is_failing(condition::WEBHOOKS),
+        };
+        Self { proven: status.controller_image.as_deref(), broken }
+    }
+}
 
 pub struct Rollout {
     image: String,
@@ -28,9 +62,9 @@ impl Rollout {
         Self { image, batch_size, batch: Mutex::default() }
     }
 
-    /// After a restart: `deployed` is the tenant's image now, and `proven` the one that it was last Ready with.
-    pub fn resume(&self, tenant: &str, deployed: &str, proven: &str) {
-        if deployed == self.image && proven != self.image {
+    /// After a restart: `deployed` is the tenant's image now.
+    pub fn resume(&self, tenant: &str, deployed: &str, standing: Standing) {
+        if deployed == self.image && standing.proven.is_some_and(|proven| proven != self.image) && !standing.broken {
             let mut batch = self.batch.lock();
             batch.unfinished.insert(tenant.to_owned());
             batch.admitted = self.batch_size;
@@ -38,10 +72,10 @@ impl Rollout {
     }
 
     /// The image that `tenant` should run now. One that was never Ready has nothing to lose, and does not queue.
-    pub fn choose(&self, tenant: &str, pinned: Option<&str>, proven: Option<&str>) -> Choice {
+    pub fn choose(&self, tenant: &str, pinned: Option<&str>, standing: Standing) -> Choice {
         let default = &self.image;
         let choice = |image: &str, up_to_date, waiting| Choice { image: image.to_owned(), up_to_date, waiting };
-        match (pinned, proven.filter(|proven| proven != default)) {
+        match (pinned, standing.proven.filter(|proven| proven != default)) {
             (Some(pinned), _) => {
                 self.leave(tenant);
                 choice(pinned, Finding::yes("Pinned", "spec.controller.image pins the image"), false)
@@ -50,10 +84,15 @@ impl Rollout {
                 self.leave(tenant);
                 choice(default, Finding::yes("DefaultImage", "the controller follows the installation's image"), false)
             }
+            (None, Some(_)) if standing.broken => {
+                self.leave(tenant);
+                let message = format!("moving to {default}. It was not Ready before, so no other tenant waits for it");
+                choice(default, Finding::no(OUT_OF_TURN, message), false)
+            }
             (None, Some(_)) if self.admit(tenant) => {
                 let message =
                     format!("moving to {default}. Other tenants wait until this one is Ready, pinned or disabled");
-                choice(default, Finding::no("Upgrading", message), false)
+                choice(default, Finding::no(UPGRADING, message), false)
             }
             (None, Some(proven)) => {
                 let message = format!("moves to {default} after the tenants that are Upgrading");
@@ -86,22 +125,47 @@ impl Rollout {
 mod tests {
     use super::*;
 
+    fn on(image: &str) -> Standing<'_> {
+        Standing { proven: Some(image), broken: false }
+    }
+
+    #[test]
+    fn a_tenant_that_was_broken_before_holds_nobody_back_but_one_that_broke_in_its_turn_does() {
+        let (rollout, began) = (Rollout::new("new".into(), 1), Timestamp::UNIX_EPOCH);
+        let status = |up_to_date: &str| SparkTenantStatus {
+            controller_image: Some("old".into()),
+            conditions: vec![
+                Finding::no("Unschedulable", "").dated(condition::CONTROLLER, &[], None, began),
+                Finding::no(up_to_date, "").dated(condition::UP_TO_DATE, &[], None, began),
+            ],
+            ..Default::default()
+        };
+        let reason = |tenant, before, after| {
+            rollout.choose(tenant, None, Standing::of(&status(before), began + after)).up_to_date.reason
+        };
+        assert_eq!(reason("broken", "DefaultImage", BROKEN_AFTER), OUT_OF_TURN);
+        assert_eq!(reason("restarting", "DefaultImage", SignedDuration::ZERO), UPGRADING);
+        assert_eq!(reason("restarting", UPGRADING, BROKEN_AFTER), UPGRADING);
+        assert_eq!(reason("broken", OUT_OF_TURN, SignedDuration::ZERO), OUT_OF_TURN);
+        assert_eq!(rollout.choose("next", None, on("old")).image, "old");
+    }
+
     #[test]
     fn one_unfinished_tenant_holds_back_the_next_batch() {
         let rollout = Rollout::new("new".into(), 2);
-        let image = |tenant, proven| rollout.choose(tenant, None, Some(proven)).image;
+        let image = |tenant, proven| rollout.choose(tenant, None, on(proven)).image;
         assert_eq!(["a", "b", "c"].map(|tenant| image(tenant, "old")), ["new", "new", "old"]);
         assert_eq!([image("a", "new"), image("b", "old"), image("c", "old")], ["new", "new", "old"]);
-        assert_eq!(rollout.choose("fresh", None, None).image, "new");
-        assert_eq!(rollout.choose("b", Some("pinned"), Some("old")).image, "pinned");
+        assert_eq!(rollout.choose("fresh", None, Standing::default()).image, "new");
+        assert_eq!(rollout.choose("b", Some("pinned"), on("old")).image, "pinned");
         assert_eq!(image("c", "old"), "new");
     }
 
     #[test]
     fn a_halt_outlasts_a_restart() {
         let rollout = Rollout::new("new".into(), 2);
-        rollout.resume("done", "new", "new");
-        rollout.resume("stuck", "new", "old");
-        assert_eq!(["next", "stuck"].map(|tenant| rollout.choose(tenant, None, Some("old")).image), ["old", "new"]);
+        rollout.resume("done", "new", on("new"));
+        rollout.resume("stuck", "new", on("old"));
+        assert_eq!(["next", "stuck"].map(|tenant| rollout.choose(tenant, None, on("old")).image), ["old", "new"]);
     }
 }

@@ -45,11 +45,16 @@ impl Manager {
     }
 
     async fn sweep_objects(&self, tenant: &str) -> Result<()> {
-        let objects = self.objects.of(tenant);
+        let is_claimed = |name: &str| {
+            let namespace = self.namespaces.get(&ObjectRef::new(name));
+            namespace.is_some_and(|namespace| claim::claimant(&namespace.metadata).as_deref() == Some(tenant))
+        };
+        let objects = self.objects_of(tenant, is_claimed);
         let mut ours = objects.values().filter(|live| live.key.kind != Kind::Pod).peekable();
         let due = ours.peek().is_some() && ours.all(|live| self.is_past_grace(&live.object.metadata));
         if due && self.tenant_api().get_opt(tenant).await?.is_none() {
-            Writer::new(&self.client, tenant, objects).prune().await?;
+            let failures = Writer::new(&self.client, tenant, objects).prune().await;
+            return failures.into_iter().next().map_or(Ok(()), |(_, error)| Err(error));
         }
         Ok(())
     }

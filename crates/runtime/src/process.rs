@@ -67,13 +67,13 @@ impl Process {
         let shutdown = cancelled_by_signals()?;
         let telemetry = Telemetry::serve(crate::http::listen(options.metrics_address, METRICS_PORT).await?)?;
 
-        let config = Config::infer().await.context("finding the cluster: run in a pod, or set KUBECONFIG")?;
+        let mut config = Config::infer().await.context("finding the cluster: run in a pod, or set KUBECONFIG")?;
+        // kube would retry beneath the fence, and so could write after the Lease is lost. Every caller has its own back-off.
+        config.default_retry = false;
         let fence = Fence::default();
         let client = ClientBuilder::try_from(config.clone())?.with_layer(&fence.layer()).build();
-        // Its own connection, so that renewals do not queue behind other work; and the election does its own retries.
-        let mut lease_config = config;
-        lease_config.default_retry = false;
-        let lease_client = Client::try_from(lease_config)?;
+        // Its own connection, so that renewals do not queue behind other work.
+        let lease_client = Client::try_from(config)?;
         info!(version = crate::VERSION, identity = options.identity, "started");
         Ok(Self { client, telemetry, shutdown, options, lease_client, fence })
     }

@@ -46,10 +46,8 @@ pub enum Fault {
     LoseReply,
     CrashBefore,
     CrashAfter,
-}
-
-impl Fault {
-    pub const ALL: [Self; 4] = [Self::Reject, Self::LoseReply, Self::CrashBefore, Self::CrashAfter];
+    /// Answer 403, as an admission policy would.
+    Forbid,
 }
 
 /// Something on the host may hold a container's own port on every address.
@@ -140,7 +138,8 @@ async fn forward(node: Arc<Node>, replica: Arc<Replica>, client: Client, request
         replica.signal("KILL");
     }
     response.filter(|_| fault.is_none()).unwrap_or_else(|| {
-        let status = json!({"kind": "Status", "status": "Failure", "code": 500, "reason": "InternalError", "message": "an injected fault"});
-        Response::builder().status(500).body(status.to_string().into_bytes().into()).expect("building a response")
+        let code = if fault == Some(Fault::Forbid) { 403 } else { 500 };
+        let status = json!({"kind": "Status", "status": "Failure", "code": code, "message": "an injected fault"});
+        Response::builder().status(code).body(status.to_string().into_bytes().into()).expect("building a response")
     })
 }

@@ -1,18 +1,23 @@
 use sparktenant_tests::*;
 use std::collections::HashSet;
 
-/// Crashes the manager once at each write that it makes to an object that it has not written in this way before.
+/// Crashes the manager once at each write that it makes to an object that it has not written in this way before,
+/// and at every other write of status.
 fn crash_at_every_step(cluster: &Cluster, fault: Fault) {
     let mut seen = HashSet::new();
     cluster.node.inject(MANAGER, move |call| {
-        (call.is_write() && seen.insert((call.method.clone(), call.path.clone()))).then_some(fault)
+        let write = (call.method.clone(), call.path.clone());
+        let spared = call.path.contains("/status") && seen.remove(&write);
+        (call.is_write() && !spared && seen.insert(write)).then_some(fault)
     });
 }
 
 #[test]
 fn provisioning_and_removal_survive_a_crash_before_and_after_every_write() {
     let cluster = Cluster::exclusive();
-    for (fault, namespace) in [(Fault::CrashBefore, "Retain"), (Fault::CrashAfter, "Delete")] {
+    for (fault, namespace, cascade) in
+        [(Fault::CrashBefore, "Retain", "Orphan"), (Fault::CrashAfter, "Delete", "Foreground")]
+    {
         let manager = cluster.node.leader(MANAGER);
         let crashes = manager.exits().len();
         crash_at_every_step(&cluster, fault);
@@ -20,7 +25,7 @@ fn provisioning_and_removal_survive_a_crash_before_and_after_every_write() {
         let job = team.run("pi", json!({}));
 
         crash_at_every_step(&cluster, fault);
-        team.delete();
+        team.try_delete(json!({"propagationPolicy": cascade})).ok();
         team.wait_for_condition("Drained", false, "Draining");
         job.add_executor(1);
         job.driver().exit(0);
@@ -103,4 +108,32 @@ fn a_restore_from_backup_with_new_uids_destroys_nothing() {
     assert_eq!([team.namespace_object().uid(), data.uid(), job.uid()], restored);
     assert_eq!(job.status(), finished);
     assert!(job.pods("driver").is_empty());
+}
+
+#[test]
+fn a_removal_says_what_it_waits_for_and_in_the_end_goes_on_without_it() {
+    let cluster = Cluster::exclusive();
+    cluster.install(&["removalGrace=6s"]);
+    let team = cluster.tenant(json!({}));
+    let driver = team.run("stuck", json!({})).driver();
+    driver.hold(true);
+    cluster.node.inject(MANAGER, |call| {
+        (call.method == "DELETE" && call.path.contains("/networkpolicies/")).then_some(Fault::Forbid)
+    });
+
+    team.delete();
+    team.wait_for_condition("Drained", false, "Draining");
+    team.edit(json!({"deletion": {"drainTimeout": "0s"}}));
+    team.wait_for_condition("Drained", false, "StoppingJobs");
+    team.wait_for_condition("Drained", true, "Abandoned");
+    team.wait("the refusal", |tenant| {
+        text(&item(&tenant["status"]["conditions"], "type", "Ready")["message"]).contains("NetworkPolicy")
+    });
+    assert!(!team.cluster_object("ValidatingWebhookConfiguration").exists());
+    team.wait_until_gone();
+
+    cluster.node.resume(MANAGER);
+    driver.hold(false);
+    until("the rest to go", || team.versions(), |left| left.is_empty());
+    cluster.install(&[]);
 }

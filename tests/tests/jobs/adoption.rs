@@ -73,3 +73,18 @@ fn an_adopted_job_runs_again_on_an_edit_but_not_on_a_replace_with_its_own_manife
     job.replace(application(json!({"image": "localhost/spark:next"})));
     assert_eq!(job.driver_after(&id).get()["spec"]["containers"][0]["image"], "localhost/spark:next");
 }
+
+#[test]
+fn a_tenants_removal_drains_the_jobs_that_it_adopted() {
+    let team = disabled_team();
+    let job = left_by_kubeflow(&team, "running", "RUNNING");
+    let driver = add_driver(&team, &job);
+    team.edit(json!({"controller": {"enabled": true}}));
+    job.wait("its adoption", |job| job["metadata"]["annotations"]["sparktenant.dev/adopted"].is_string());
+
+    team.delete();
+    assert_contains(team.wait_for_condition("Drained", false, "Draining"), "running-driver");
+    team.edit(json!({"deletion": {"drainTimeout": "0s"}}));
+    team.wait_until_gone();
+    assert!(!driver.exists());
+}

@@ -72,3 +72,30 @@ fn a_full_quota_does_not_stop_the_controller_from_being_replaced() {
     job.driver().exit(0);
     job.wait_for_state("COMPLETED");
 }
+
+#[test]
+fn a_driver_cannot_divert_traffic_or_open_the_cluster_with_a_service() {
+    let team = Cluster::shared().tenant(json!({}));
+    let service = team.object("Service", "s");
+    let manifest = |spec: Value| json!({"spec": merged(json!({"ports": [{"port": 80}]}), &spec)});
+    let as_driver = |spec| service.through(&team.kube.as_account(&team.name, "spark")).dry_run(manifest(spec));
+    as_driver(json!({"clusterIP": "None"})).ok();
+    for spec in [json!({"externalIPs": ["10.244.9.9"]}), json!({"type": "NodePort"}), json!({"type": "LoadBalancer"})] {
+        assert_contains(as_driver(spec.clone()).refusal(), "only Services of type ClusterIP");
+        service.dry_run(manifest(spec)).ok();
+    }
+}
+
+#[test]
+fn nobody_gets_rights_before_the_guard_rails_stand_but_a_later_mistake_is_no_outage() {
+    let bad = json!({"network": {"allowFrom": [{"ipBlock": {"cidr": "nonsense"}}]}});
+    let team = Cluster::shared().new_tenant(bad.clone());
+    assert_contains(team.wait_for_condition("Stalled", true, "Rejected"), "nonsense");
+    assert!(!team.object("RoleBinding", "sparktenant-driver").exists() && !team.system_object("Deployment").exists());
+
+    team.edit(json!({"network": null}));
+    team.wait_until_ready();
+    team.edit(bad);
+    team.wait_for_condition("Stalled", true, "Rejected");
+    team.submit("pi", json!({})).driver();
+}

@@ -43,6 +43,7 @@ fn changed_removed_and_added_fields_are_all_put_back() {
         (team.namespace_object(), remove("/metadata/labels/sparktenant.dev~1tenant")),
         (team.cluster_object("ClusterRole"), add("/rules/0/verbs/-", json!("delete"))),
         (team.cluster_object("ClusterRole"), remove("/metadata/labels")),
+        (team.cluster_object("ClusterRole"), remove("/metadata/annotations")),
         (hooks(), remove("/webhooks/0/clientConfig/caBundle")),
         (hooks(), add("/webhooks/0/matchConditions/-", json!({"name": "never", "expression": "false"}))),
         (hooks(), add("/webhooks/0/objectSelector", json!({"matchLabels": {"no": "job"}}))),

@@ -87,3 +87,33 @@ fn a_retained_namespace_is_guarded_as_before_when_its_tenant_comes_back() {
     again.settle();
     assert_eq!(job.wait_for_state("COMPLETED")["executionAttempts"], 1);
 }
+
+#[test]
+fn a_namespace_that_loses_its_marks_keeps_its_guard_rails() {
+    let team = Cluster::shared().tenant(json!({}));
+    let policy = team.object("NetworkPolicy", "sparktenant").uid();
+    team.namespace_object().replace(json!({}));
+    team.namespace_object().wait("its level", |namespace| namespace["metadata"]["labels"][LEVEL] == "baseline");
+    team.edit(json!({"cordoned": false}));
+    team.wait_until_ready();
+    assert_eq!(team.object("NetworkPolicy", "sparktenant").uid(), policy);
+}
+
+#[test]
+fn a_copy_of_our_object_in_another_namespace_is_not_ours() {
+    let team = Cluster::shared().tenant(json!({}));
+    let original = team.object("ServiceAccount", "spark").get()["metadata"].take();
+    let marks = json!({"metadata": {"labels": original["labels"], "annotations": original["annotations"]}});
+    let copy = team.kube.object("ServiceAccount", "default", &team.name).create(marks);
+    team.delete();
+    team.wait_until_gone();
+    assert!(copy.exists());
+}
+
+#[test]
+fn a_refused_label_stops_no_member_from_being_removed() {
+    let team = Cluster::shared().tenant(json!({"members": one_of_each_role(&unique("people"))}));
+    team.edit(json!({"members": [], "namespace": {"labels": {"pod-security.kubernetes.io/warn": "nonsense"}}}));
+    assert_contains(team.wait_for_condition("Stalled", true, "Rejected"), "nonsense");
+    assert!(!team.object("RoleBinding", "sparktenant-developer").exists());
+}

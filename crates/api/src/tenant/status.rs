@@ -15,6 +15,7 @@ pub mod condition {
     pub const CONTROLLER: &str = "ControllerReady";
     pub const WEBHOOKS: &str = "WebhooksReady";
     pub const UP_TO_DATE: &str = "UpToDate";
+    pub const DRAIN_TIMED_OUT: &str = "DrainTimedOut";
     pub const DRAINED: &str = "Drained";
 }
 

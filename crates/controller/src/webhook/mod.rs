@@ -5,7 +5,7 @@ mod review;
 use crate::tenant::Tenant;
 use futures::StreamExt;
 use http_body_util::{BodyExt, LengthLimitError, Limited};
-use hyper::{Method, StatusCode};
+use hyper::{Method, StatusCode, body::Body};
 use k8s_openapi::api::core::v1::Secret;
 use kube::{
     Api,
@@ -20,10 +20,13 @@ use sparktenant_runtime::{
     watch,
 };
 use std::{sync::Arc, time::Duration};
+use tokio::sync::Semaphore;
 use tracing::{info, warn};
 
 /// A review holds the object twice, and the API server takes no more than 3 MiB of one.
 const MAX_BODY_BYTES: usize = 7 << 20;
+/// Bytes of all the reviews in hand. Anyone in the cluster can send one, and must not be able to exhaust our memory.
+static BODY_BUDGET: Semaphore = Semaphore::const_new(2 * MAX_BODY_BYTES);
 const BODY_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Keeps the certificate equal to the Secret's. Returns after the first look; a tenant without webhooks has no Secret.
@@ -55,6 +58,11 @@ pub async fn answer(tenant: Arc<Tenant>, request: Request) -> Response {
             "POST an AdmissionReview to /validate, /mutate or /executor-memory-limit",
         );
     }
+    let size = request.body().size_hint().upper().and_then(|size| usize::try_from(size).ok());
+    let size = u32::try_from(size.unwrap_or(MAX_BODY_BYTES).min(MAX_BODY_BYTES)).unwrap_or(u32::MAX);
+    let Ok(Ok(_share)) = tokio::time::timeout(BODY_TIMEOUT, BODY_BUDGET.acquire_many(size)).await else {
+        return http::text(StatusCode::TOO_MANY_REQUESTS, "too many reviews are in hand; try again");
+    };
     let request = match read(request).await {
         Ok(request) => request,
         Err((status, reason)) => return http::text(status, &reason),

@@ -54,8 +54,8 @@ pub fn created(name: &str, tenant: &str) -> ObjectMeta {
 }
 
 /// The namespace as `tenant` wants it.
-pub fn claimed(namespace: &ObjectMeta, tenant: &str, spec: &SparkTenantSpec) -> ObjectMeta {
-    let by_default = (origin(namespace, tenant) == NamespaceOrigin::Created).then_some(PodSecurity::Baseline);
+pub fn claimed(namespace: &ObjectMeta, tenant: &str, spec: &SparkTenantSpec, origin: NamespaceOrigin) -> ObjectMeta {
+    let by_default = (origin == NamespaceOrigin::Created).then_some(PodSecurity::Baseline);
     let mut wanted = spec.namespace.labels.clone();
     wanted.insert(labels::TENANT.to_owned(), tenant.to_owned());
     wanted.extend(spec.pod_security.or(by_default).map(|level| (labels::POD_SECURITY.to_owned(), level.to_string())));
@@ -65,10 +65,19 @@ pub fn claimed(namespace: &ObjectMeta, tenant: &str, spec: &SparkTenantSpec) -> 
     let claim = Claim {
         tenant: tenant.to_owned(),
         labels: overlay(namespace.labels.get_or_insert_default(), wanted),
-        annotations: overlay(annotations, spec.namespace.annotations.clone()),
+        annotations: overlay(
+            annotations,
+            spec.namespace.annotations.clone().into_iter().chain(parameters(spec)).collect(),
+        ),
     };
     annotations.insert(labels::CLAIM.to_owned(), serde_json::json!(claim).to_string());
     namespace
+}
+
+/// What the chart's admission policies read. It is on the namespace because the team cannot edit that.
+fn parameters(spec: &SparkTenantSpec) -> StringMap {
+    let accounts: Vec<String> = spec.service_accounts.all().into_iter().map(|account| account.name).collect();
+    [(labels::ACCOUNTS.to_owned(), accounts.join(","))].into()
 }
 
 /// The namespace without its tenant. One that we created keeps its Pod Security level, since pods may outlive us there.
@@ -130,11 +139,11 @@ mod tests {
         let strict = spec(
             json!({"podSecurity": "restricted", "namespace": {"labels": {"team": "new"}, "annotations": {"a": "b"}}}),
         );
-        let held = claimed(&before, "t", &strict);
+        let held = claimed(&before, "t", &strict, NamespaceOrigin::Adopted);
         assert_eq!(json!(held.labels), json!({labels::POD_SECURITY: "restricted", "team": "new", labels::TENANT: "t"}));
-        assert_eq!(claimed(&held, "t", &strict), held);
+        assert_eq!(claimed(&held, "t", &strict, NamespaceOrigin::Adopted), held);
 
-        let relaxed = claimed(&held, "t", &spec(json!({})));
+        let relaxed = claimed(&held, "t", &spec(json!({})), NamespaceOrigin::Adopted);
         assert_eq!(
             json!(relaxed.labels),
             json!({labels::POD_SECURITY: "privileged", "team": "old", labels::TENANT: "t"})
@@ -144,7 +153,7 @@ mod tests {
 
     #[test]
     fn a_created_namespace_stays_guarded_and_is_ours_again_for_the_same_tenant_only() {
-        let left = released(&claimed(&created("ns", "t"), "t", &spec(json!({}))));
+        let left = released(&claimed(&created("ns", "t"), "t", &spec(json!({})), NamespaceOrigin::Created));
         assert_eq!(json!(left.labels), json!({labels::POD_SECURITY: "baseline"}));
         assert_eq!(holder(&left), None);
         assert_eq!((origin(&left, "t"), origin(&left, "other")), (NamespaceOrigin::Created, NamespaceOrigin::Adopted));

@@ -34,8 +34,9 @@ impl Manager {
         }
     }
 
-    /// `may_create` is false for a tenant that had its namespace before: one that vanished took data with it.
-    pub(crate) async fn claim_namespace(&self, tenant: Tenant<'_>, may_create: bool) -> Result<Tenure> {
+    /// `known` is the origin of the namespace that the tenant had before. One that vanished took data with it, and is
+    /// not made again.
+    pub(crate) async fn claim_namespace(&self, tenant: Tenant<'_>, known: Option<NamespaceOrigin>) -> Result<Tenure> {
         let name = tenant.namespace;
         if name == self.installation.namespace || name.starts_with("kube-") {
             let message = format!(
@@ -44,13 +45,14 @@ impl Manager {
             return Ok(Tenure::Denied(Part::stalled("NamespaceReserved", message)));
         }
         let Some(namespace) = self.find_namespace(name).await? else {
-            if !may_create {
+            if known.is_some() {
                 let message = format!(
                     "namespace {name} was deleted. Restore it, or delete and create this tenant for an empty one"
                 );
                 return Ok(Tenure::Denied(Part::stalled("NamespaceLost", message)));
             }
-            let metadata = claim::claimed(&claim::created(name, tenant.name), tenant.name, tenant.spec);
+            let metadata =
+                claim::claimed(&claim::created(name, tenant.name), tenant.name, tenant.spec, NamespaceOrigin::Created);
             let params = PostParams { field_manager: Some(FIELD_MANAGER.to_owned()), dry_run: false };
             self.namespace_api().create(&params, &Namespace { metadata, ..Default::default() }).await?;
             info!(namespace = name, "created the namespace");
@@ -67,8 +69,12 @@ impl Manager {
                 format!("namespace {name} belongs to tenant {holder}. This tenant takes over once that one is gone");
             return Ok(Tenure::Denied(Part::stalled("NamespaceConflict", message)));
         }
-        self.rewrite_namespace(&namespace, &claim::claimed(&namespace, tenant.name, tenant.spec)).await?;
-        Ok(Tenure::Held(claim::origin(&namespace, tenant.name)))
+        // Losing an annotation must not take the guard rails away.
+        let origin = known
+            .filter(|known| *known == NamespaceOrigin::Created)
+            .unwrap_or_else(|| claim::origin(&namespace, tenant.name));
+        self.rewrite_namespace(&namespace, &claim::claimed(&namespace, tenant.name, tenant.spec, origin)).await?;
+        Ok(Tenure::Held(origin))
     }
 
     pub(crate) async fn release_namespace(&self, namespace: &ObjectMeta) -> Result<()> {

@@ -117,7 +117,7 @@ fn is_routine(old: &Live, new: &Live) -> bool {
         == (&after.uid, &after.labels, &after.annotations, &after.owner_references);
     let same = |pointer| old.object.data.pointer(pointer) == new.object.data.pointer(pointer);
     match new.key.kind {
-        Kind::Lease => same_metadata,
+        Kind::Lease => same_metadata && same("/spec/holderIdentity"),
         Kind::ResourceQuota => same_metadata && same("/spec") && same("/status/hard"),
         _ => before.resource_version == after.resource_version,
     }

@@ -131,8 +131,10 @@ impl Live {
 
     /// The tenant that we made it for. The label alone does not say so: a team may put it on objects of its own.
     pub fn tenant(&self) -> Option<&str> {
-        if self.key.kind == Kind::Pod {
-            return self.object.labels().get(labels::TENANT).map(String::as_str);
+        let labelled = self.object.labels().get(labels::TENANT).map(String::as_str);
+        // An anchor has no owner to fall back on, but its name is reserved.
+        if self.key.kind == Kind::Pod || labelled.is_some_and(|tenant| self.key == crate::desired::anchor_key(tenant)) {
+            return labelled;
         }
         let applied =
             self.object.annotations().get(labels::APPLIED).and_then(|applied| Some(applied.split_once('/')?.0));

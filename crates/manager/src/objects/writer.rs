@@ -141,14 +141,15 @@ impl<'a> Writer<'a> {
         self.wanted.remove(key);
     }
 
-    /// Deletes what this pass neither ensured nor kept.
-    pub async fn prune(&mut self) -> Result<()> {
+    /// Deletes what this pass neither ensured nor kept, and returns what could not be deleted.
+    pub async fn prune(&mut self) -> Vec<(Key, Error)> {
         let unwanted =
             self.objects.values().filter(|live| live.key.kind != Kind::Pod && !self.wanted.contains(&live.key));
+        let mut failures = Vec::new();
         for live in unwanted.cloned().collect::<Vec<_>>() {
-            self.delete(&live).await?;
+            failures.extend(self.delete(&live).await.err().map(|error| (live.key.clone(), error)));
         }
-        Ok(())
+        failures
     }
 
     async fn delete(&mut self, live: &Live) -> Result<()> {

@@ -1,0 +1,19 @@
+{{- with .Values.networkPolicy }}
+{{- if .enabled }}
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+{{ include "sparktenant.metadata" (list $ "sparktenant") }}
+  namespace: {{ $.Release.Namespace | quote }}
+spec:
+  podSelector:
+    matchLabels: {app.kubernetes.io/name: sparktenant}
+  policyTypes: [Ingress]
+  ingress:
+    {{- /* An empty `from` would admit everyone. */}}
+    {{- range $port, $from := dict "webhook" .webhookFrom "metrics" .metricsFrom }}
+    {{- if $from }}
+    - {ports: [{port: {{ $port }}}], from: {{ toJson $from }}}
+    {{- end }}
+    {{- end }}
+{{- end }}
+{{- end }}
