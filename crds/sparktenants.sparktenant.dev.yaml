@@ -631,7 +631,7 @@ spec:
                         description: "Force-delete such a pod so that a retry can start, although the old driver may still be writing. Default: false."
                         type: boolean
                       timeout:
-                        description: "How long a driver pod may be in phase Unknown, or overdue in terminating, before the attempt fails. Default: 5m."
+                        description: "How long a driver's node may be silent, or its pod overdue in terminating, before the attempt fails. Default: 5m."
                         maxLength: 32
                         type: string
                         x-kubernetes-validations:

@@ -122,11 +122,13 @@ fn a_jvm_job_gets_awkward_arguments_unchanged_and_ends_although_a_sidecar_runs()
     let job = team.submit("echo", python_job("", json!({
         "mainApplicationFile": "local:///job/echo.jar", "mainClass": "Echo", "arguments": arguments, "sparkConf": {"spark.example.text": setting},
         "driver": {"memory": "0.5Gi", "env": [{"name": "DEFINED", "value": "expanded"}], "sidecars": [sidecar], "terminationGracePeriodSeconds": 1},
+        "executor": {"deleteOnTermination": false, "template": {"spec": {"serviceAccountName": "default"}}},
     })));
 
     let hex = |text: &str| text.bytes().map(|byte| format!("{byte:02x}")).collect::<String>();
     let echoed = [&[setting], &unchanged[..], &["expanded", "$(DEFINED)"]].concat();
     assert_eq!(results(&job), ["6".to_owned()].into_iter().chain(echoed.into_iter().map(hex)).collect::<Vec<_>>());
+    assert_eq!(job.pods("executor")[0]["spec"]["serviceAccountName"], "default");
     job.driver().wait("to stop holding quota", |pod| pod["status"]["phase"] == "Failed");
     assert_eq!(results(&job)[0], "6", "the job stays COMPLETED, and its log readable");
 }

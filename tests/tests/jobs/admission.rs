@@ -42,6 +42,10 @@ fn refusals() -> Vec<(Value, &'static str)> {
             json!({"dynamicAllocation": {"enabled": true, "minExecutors": 3, "maxExecutors": 2}}),
             "spec.dynamicAllocation.maxExecutors: ",
         ),
+        (
+            json!({"executor": {"configMaps": [{"name": "a", "path": "/opt/spark/conf"}]}}),
+            "two volumes are mounted at /opt/spark/conf",
+        ),
         (json!({"sparkUIOptions": {"servicePort": 80}}), "spec.sparkUIOptions: is not supported"),
         (conf("spark.master", "local"), "spec.sparkConf.spark.master: "),
         (conf("spark.kubernetes.namespace", "other"), "spec.sparkConf.spark.kubernetes.namespace: can only be"),
@@ -83,14 +87,17 @@ fn without_the_webhook_status_says_the_same_and_no_pod_is_made() {
 
 #[test]
 fn what_would_not_do_what_it_seems_to_gets_a_warning() {
-    let template = json!({"spec": {"restartPolicy": "Always", "containers": [{"name": "c", "resources": {"limits": {"memory": "9Gi"}}}]}});
-    let spec = json!({"failureRetries": 3, "driver": {"template": template, "volumeMounts": [{"name": "nothing", "mountPath": "/n"}]}});
+    let template = json!({"spec": {"restartPolicy": "Always", "containers": [{"name": "c", "imagePullPolicy": "Always", "resources": {"limits": {"memory": "9Gi"}}}]}});
+    let spec = json!({"failureRetries": 3, "executor": {"env": [{"name": "SPARK_LOCAL_DIRS", "value": "/a"}], "labels": {"id": "exec-{{EXECUTOR_ID}}"}},
+        "driver": {"template": template, "volumeMounts": [{"name": "nothing", "mountPath": "/n"}]}});
     let reply = team().job("doubtful").dry_run(application(spec));
     for words in [
         "spec.failureRetries",
         "template.spec.restartPolicy",
         "use spec.driver.memoryLimit",
         "spec.driver.volumeMounts[0]",
+        "use spec.imagePullPolicy",
+        "spec.executor.env[0]: is overwritten",
     ] {
         assert_contains(reply.warnings.concat(), words);
     }

@@ -88,3 +88,16 @@ fn a_tenants_removal_drains_the_jobs_that_it_adopted() {
     team.wait_until_gone();
     assert!(!driver.exists());
 }
+
+#[test]
+fn a_driver_that_kubeflow_created_and_never_recorded_is_adopted() {
+    let team = disabled_team();
+    let job = left_by_kubeflow(&team, "unrecorded", "");
+    let driver = add_driver(&team, &job);
+    job.patch_status(Value::Null);
+    team.edit(json!({"controller": {"enabled": true}}));
+    assert_eq!(job.wait_for_state("RUNNING")["submissionID"], "0b5ad7c5-3f5e-4d0c-unrecorded");
+    driver.exit(0);
+    job.wait_for_state("COMPLETED");
+    assert_eq!(pods_created(&team), 0);
+}

@@ -128,3 +128,34 @@ fn a_passing_error_shows_as_a_wait_and_a_refused_service_as_a_failure_without_a_
     assert_contains(second.failure(), "refuses its Service");
     eventually("its pod to go", || second.pods("driver").is_empty());
 }
+
+#[test]
+fn a_replay_is_not_refused_by_the_quota_that_its_own_objects_fill_nor_by_a_template_that_has_gone() {
+    let cluster = Cluster::shared();
+    let team = cluster.tenant(json!({"quota": {"hard": {"pods": "2", "services": "2"}}}));
+    team.object("ResourceQuota", "sparktenant").wait("to be counted", |quota| quota["status"]["used"].is_object());
+    let template = team.object("ConfigMap", "t").create(json!({"data": {"pod": "spec: {}"}}));
+    cluster.node.inject(&team.name, |call| call.path.contains("/status").then_some(Fault::Reject));
+    let shared = json!({"sparkConf": {"spark.kubernetes.driver.podTemplateFile": "configmap://t/pod"}});
+    let jobs = [team.submit("plain", json!({})), team.submit("shared", shared)];
+    eventually("both Services", || cluster.list("Service", &team.name, "").len() == 2);
+    cluster.node.stop(&team.name);
+    template.delete();
+    cluster.node.resume(&team.name);
+    for job in jobs {
+        job.driver().exit(0);
+        job.wait_for_state("COMPLETED");
+    }
+    assert_eq!(pods_created(&team), 2);
+}
+
+#[test]
+fn a_job_runs_and_ends_without_its_disruption_budget() {
+    let cluster = Cluster::shared();
+    let team = cluster.tenant(json!({}));
+    cluster.node.inject(&team.name, |call| call.path.contains("/poddisruptionbudgets").then_some(Fault::Forbid));
+    let job = team.run("pi", json!({"driverPodDisruptionBudget": true}));
+    assert_contains(job.wait_for_event("SpecWarning"), "the job runs without one");
+    job.driver().exit(0);
+    job.wait_for_state("COMPLETED");
+}

@@ -153,7 +153,8 @@ fn only_an_edit_of_the_spec_runs_a_job_again_even_if_nobody_saw_it() {
     job.replace(application(json!({})));
     cluster.node.resume(&team.name);
     team.settle();
-    assert_eq!(job.status(), failed);
+    let undated = |status: &Value| merged(status.clone(), &json!({"conditions": null}));
+    assert_eq!(undated(&job.status()), undated(&failed));
 
     cluster.node.stop(&team.name);
     job.edit(json!({"arguments": ["mended"]}));
@@ -176,4 +177,19 @@ fn finished_jobs_expire_by_their_own_or_the_tenants_time_across_a_restart() {
     cluster.node.restart(&team.name);
     jobs[..2].iter().for_each(|job| job.wait_until_gone());
     assert!(jobs[2].exists());
+}
+
+#[test]
+fn a_driver_runs_when_its_main_container_does_and_a_silent_node_shows() {
+    let job = team().submit("half", json!({"driver": {"sidecars": [{"name": "slow", "image": "i"}]}}));
+    let driver = job.driver();
+    driver.report("Pending", json!({"running": {}}));
+    job.wait_for_state("RUNNING");
+
+    // What the node controller does to the pods of a node that has stopped reporting.
+    let ready = json!({"type": "Ready", "status": "False", "lastTransitionTime": driver.get()["metadata"]["creationTimestamp"]});
+    driver.patch_status(
+        json!({"phase": "Running", "conditions": [ready, {"type": "ContainersReady", "status": "True"}]}),
+    );
+    job.wait_for_condition("Progressing", false, "NodeNotAnswering");
 }

@@ -23,9 +23,13 @@ const DELIBERATE: &[&str] = &[
     "/template/data/podspec-configmap-key",
 ];
 
-/// What `render` cannot know, or leaves to the request's path.
-const CIRCUMSTANTIAL: &[&str] =
-    &["/*/metadata/ownerReferences", "/*/metadata/namespace", "/properties/data/spark.properties/spark.app.submitTime"];
+/// What `render` cannot know, or leaves to the API server.
+const CIRCUMSTANTIAL: &[&str] = &[
+    "/*/metadata/ownerReferences",
+    "/*/metadata/namespace",
+    "/pod/spec/serviceAccount",
+    "/properties/data/spark.properties/spark.app.submitTime",
+];
 
 static IGNORED: LazyLock<Regex> = LazyLock::new(|| {
     let patterns: Vec<_> =

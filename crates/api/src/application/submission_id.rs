@@ -3,7 +3,7 @@
 //! Stored ids must mean the same to every later release: a changed hash would run every job again.
 
 use super::{Language, StoredApplication};
-use crate::names;
+use crate::{names, quantity};
 use kube::ResourceExt;
 use serde_json::{Value, json};
 use std::{fmt, str::FromStr};
@@ -94,6 +94,8 @@ const SCHEMA_DEFAULTS: &[(&str, &str, &str)] = &[
     ("monitoring", "exposeDriverMetrics", "false"),
     ("monitoring", "exposeExecutorMetrics", "false"),
     ("grpc", "service", ""),
+    ("fileKeyRef", "optional", "false"),
+    ("resourceFieldRef", "divisor", "0"),
     ("azureDisk", "fsType", "ext4"),
     ("azureDisk", "readOnly", "false"),
     ("iscsi", "iscsiInterface", "default"),
@@ -109,17 +111,28 @@ fn without_padding(value: Value, parent: &str) -> Value {
         Value::Null => true,
         Value::Object(fields) => fields.is_empty(),
         Value::Array(items) => items.is_empty(),
-        Value::String(text) => SCHEMA_DEFAULTS.contains(&(parent, field, text)),
+        Value::String(text) => {
+            (field, text.as_str()) == ("name", "") || SCHEMA_DEFAULTS.contains(&(parent, field, text))
+        }
         other => SCHEMA_DEFAULTS.contains(&(parent, field, &other.to_string())),
     };
     match value {
         Value::Object(fields) => {
-            let fields = fields.into_iter().map(|(field, value)| (without_padding(value, &field), field));
+            let fields = fields.into_iter().map(|(field, value)| {
+                let is_quantity = matches!(parent, "requests" | "limits") || field == "sizeLimit";
+                (if is_quantity { in_nanos(value) } else { without_padding(value, &field) }, field)
+            });
             fields.filter(|(value, field)| !is_padding(field, value)).map(|(value, field)| (field, value)).collect()
         }
         Value::Array(items) => items.into_iter().map(|item| without_padding(item, parent)).collect(),
         scalar => scalar,
     }
+}
+
+/// Go clients respell `0.5` as `500m`.
+fn in_nanos(value: Value) -> Value {
+    let nanos = value.as_str().map_or_else(|| quantity::nanos(&value.to_string()), quantity::nanos);
+    nanos.map_or(value, |nanos| json!(format!("{nanos}n")))
 }
 
 #[cfg(test)]
@@ -150,6 +163,17 @@ mod tests {
         {
             assert_ne!(hash_with(edit), hash_with(json!({})));
         }
+    }
+
+    #[test]
+    fn a_respelled_quantity_is_no_edit() {
+        let with = |cpu: Value, size| {
+            hash_with(
+                json!({"driver": {"sidecars": [{"resources": {"limits": {"cpu": cpu}}}]}, "volumes": [{"emptyDir": {"sizeLimit": size}}]}),
+            )
+        };
+        assert_eq!(with(json!(0.5), "1024Mi"), with(json!("500m"), "1Gi"));
+        assert_ne!(with(json!(1), "1Gi"), with(json!("500m"), "1Gi"));
     }
 
     #[test]

@@ -57,7 +57,7 @@ impl JobsSpec {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct LostNodeSpec {
-    /// How long a driver pod may be in phase Unknown, or overdue in terminating, before the attempt fails. Default: 5m.
+    /// How long a driver's node may be silent, or its pod overdue in terminating, before the attempt fails. Default: 5m.
     #[schemars(transform = rules::duration)]
     pub timeout: Duration,
     /// Force-delete such a pod so that a retry can start, although the old driver may still be writing. Default: false.

@@ -33,6 +33,7 @@ use std::{
     sync::Arc,
     time::{Duration, Instant},
 };
+use tracing::warn;
 
 const CONCURRENCY: u16 = 16;
 /// Changes to executors alone are gathered for this long, so that a large job does not write its status for each.
@@ -151,7 +152,11 @@ impl Applications {
                 .preconditions(Preconditions { uid: Some(pod.uid.clone()), resource_version: None })
         };
         match action {
-            Action::Submit => return self.submitter.submit(application, step).await,
+            Action::Submit { begun } => {
+                // An unrecorded driver that was deleted has the name and the id of the one to come.
+                self.pods.forget_deleted_of(&application.name_any());
+                return self.submitter.submit(application, begun, step).await;
+            }
             Action::DeletePod(pod) => drop(pods.delete_opt(&pod.name, &only(pod)).await?),
             Action::ForceDeletePod(pod) => drop(pods.delete_opt(&pod.name, &only(pod).grace_period(0)).await?),
             Action::StopPod(pod) => {
@@ -170,8 +175,11 @@ impl Applications {
     }
 
     async fn record(&self, application: &StoredApplication, step: &Step<'_>) -> Result<()> {
-        if application.status.has_live_driver() && !step.status.has_live_driver() {
-            self.drop_budget(application).await?;
+        if application.status.has_live_driver()
+            && !step.status.has_live_driver()
+            && let Err(error) = self.drop_budget(application).await
+        {
+            warn!(%error, "could not delete the PodDisruptionBudget; it goes with the driver's pod");
         }
         let stored = match status::write(&self.tenant.api(), application, &step.status).await {
             Err(error) if error.code() == Some(404) => return Ok(()),

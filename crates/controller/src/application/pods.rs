@@ -53,6 +53,10 @@ impl Cache {
         self.index.lock().pods.get(application).map(|pods| pods.values().cloned().collect()).unwrap_or_default()
     }
 
+    pub fn forget_deleted_of(&self, application: &str) {
+        self.index.lock().pods.get_mut(application).into_iter().for_each(|pods| pods.retain(|_, pod| !pod.deleted));
+    }
+
     pub fn forget_deleted(&self, is_needed: impl Fn(&str, &PodView) -> bool) {
         self.index.lock().pods.retain(|application, pods| {
             pods.retain(|_, pod| !pod.deleted || is_needed(application, pod));

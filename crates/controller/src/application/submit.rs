@@ -8,16 +8,18 @@ use k8s_openapi::{
         policy::v1::PodDisruptionBudget,
     },
     apimachinery::pkg::apis::meta::v1::OwnerReference,
+    jiff::{SignedDuration, Timestamp},
 };
 use kube::{
     Api, ResourceExt,
     api::{ApiResource, DeleteParams, DynamicObject, PostParams, Preconditions},
 };
 use parking_lot::Mutex;
-use serde_json::Value;
+use serde_json::json;
 use sparktenant_api::{
     application::StoredApplication,
     conditions::{Finding, Notice},
+    field::FieldError,
     labels, names,
 };
 use sparktenant_runtime::{
@@ -25,10 +27,14 @@ use sparktenant_runtime::{
     reconcile::{Error, Result},
 };
 use sparktenant_spark::{
-    lifecycle::{Outcome, Step},
+    lifecycle::{Outcome, PodView, Step},
     submission::{Companion, Submission},
 };
 use std::{collections::HashSet, sync::Arc};
+
+const RETRYING: &str = "the submission will be tried again";
+/// A job can do without its PodDisruptionBudget, so we insist on one only for this long.
+const BUDGET_PATIENCE: SignedDuration = SignedDuration::from_secs(30);
 
 pub struct Submitter {
     tenant: Arc<Tenant>,
@@ -59,8 +65,24 @@ impl Submitter {
     }
 
     /// Tells `step` how it went. A passing failure is returned as well, and spends no attempt.
-    pub async fn submit(&self, application: &StoredApplication, step: &mut Step<'_>) -> Result<()> {
-        match self.create_all(application).await {
+    pub async fn submit(
+        &self,
+        application: &StoredApplication,
+        begun: Option<&PodView>,
+        step: &mut Step<'_>,
+    ) -> Result<()> {
+        let submission = self.tenant.build(application).await.map(|built| built.submission);
+        let created = match (submission, begun) {
+            (Ok(Ok(submission)), _) => self.create_all(application, submission, begun.is_some()).await,
+            // What has changed since the driver was created is no reason to stop it.
+            (Ok(Err(_)), Some(driver)) => {
+                step.submitted(Outcome::started(driver));
+                return Ok(());
+            }
+            (Ok(Err(refusal)), None) => Err(Halt::Refused(refusal.to_string())),
+            (Err(error), _) => Err(error.into()),
+        };
+        match created {
             Ok(Submission { driver_name, spark_id, warnings, .. }) => {
                 step.submitted(Outcome::Started { driver: driver_name, spark_id });
                 if !warnings.is_empty() && step.status.execution_attempts == 1 {
@@ -71,20 +93,26 @@ impl Submitter {
             Err(Halt::Refused(cause)) => step.submitted(Outcome::Refused(cause)),
             Err(Halt::Blocked(why)) => step.submitted(Outcome::Blocked(why)),
             Err(Halt::Failed(error)) => {
-                step.submitted(Outcome::Blocked(Finding::no(
-                    "ApiServerError",
-                    format!("the submission will be tried again: {error}"),
-                )));
+                // Words that differ each time would be written, seen and met again without a pause.
+                let said =
+                    Some(&application.status.application_state.error_message).filter(|said| said.starts_with(RETRYING));
+                let message = said.cloned().unwrap_or_else(|| format!("{RETRYING}: {error}"));
+                step.submitted(Outcome::Blocked(Finding::no("ApiServerError", message)));
                 return Err(error);
             }
         }
         Ok(())
     }
 
-    async fn create_all(&self, application: &StoredApplication) -> Result<Submission, Halt> {
-        let submission =
-            self.tenant.build(application).await?.submission.map_err(|error| Halt::Refused(error.to_string()))?;
-        self.try_executor(&submission).await?;
+    async fn create_all(
+        &self,
+        application: &StoredApplication,
+        mut submission: Submission,
+        begun: bool,
+    ) -> Result<Submission, Halt> {
+        if !begun {
+            self.try_executor(&submission).await?;
+        }
         let driver = self
             .create(application, ApiResource::erase::<Pod>(&()), serde_json::from_value(submission.driver.clone())?)
             .await?;
@@ -105,7 +133,20 @@ impl Submitter {
             };
             let mut object: DynamicObject = serde_json::from_value(serde_json::to_value(companion)?)?;
             object.metadata.owner_references = Some(vec![owner.clone()]);
-            self.create(application, resource, object).await?;
+            let is_overdue = || {
+                driver
+                    .creation_timestamp()
+                    .is_some_and(|created| Timestamp::now().duration_since(created.0) > BUDGET_PATIENCE)
+            };
+            let cause = match (self.create(application, resource, object).await, companion) {
+                (Ok(_), _) => continue,
+                (Err(Halt::Refused(cause)), Companion::Budget(_)) => cause,
+                (Err(Halt::Failed(error)), Companion::Budget(_)) if is_overdue() => error.to_string(),
+                (Err(halt), _) => return Err(halt),
+            };
+            submission
+                .warnings
+                .push(FieldError::new("spec.driverPodDisruptionBudget", format!("the job runs without one: {cause}")));
         }
         Ok(submission)
     }
@@ -116,8 +157,10 @@ impl Submitter {
 
     /// An executor that the API server refuses would otherwise show only in the log of a driver that waits for ever.
     async fn try_executor(&self, submission: &Submission) -> Result<(), Halt> {
-        let shape = submission.sample_executor.get("spec").map(Value::to_string).unwrap_or_default();
-        let key = names::hash(shape.replace(&submission.spark_id, ""), 32);
+        let mut shape = submission.sample_executor.clone();
+        json_patch::merge(&mut shape, &json!({"metadata": {"name": null, "ownerReferences": null}}));
+        let shape = shape.to_string().replace(&submission.spark_id, "").replace(&submission.id.to_string(), "");
+        let key = names::hash(shape, 32);
         if self.tried.lock().contains(&key) {
             return Ok(());
         }
@@ -143,20 +186,23 @@ impl Submitter {
     ) -> Result<DynamicObject, Halt> {
         let (api, name, kind) = (self.api(&resource), wanted.name_any(), resource.kind.as_str());
         let params = PostParams { dry_run: false, field_manager: Some(FIELD_MANAGER.to_owned()) };
-        match api.create(&params, &wanted).await {
+        let refusal = match api.create(&params, &wanted).await {
             Ok(created) => return Ok(created),
-            Err(kube::Error::Api(status)) if status.is_already_exists() => {}
-            Err(error) => {
-                let error = Error::from(error);
-                return Err(if error.is_refusal() {
-                    Halt::Refused(format!("spec.driver: the API server refuses its {kind}: {error}"))
-                } else {
-                    error.into()
-                });
-            }
-        }
+            Err(kube::Error::Api(status)) if status.is_already_exists() => None,
+            Err(error) => match Error::from(error) {
+                error if error.is_refusal() => Some(format!("spec.driver: the API server refuses its {kind}: {error}")),
+                error => return Err(error.into()),
+            },
+        };
 
-        let found = api.get_opt(&name).await?.ok_or(Error::Stale)?;
+        // Admission comes before the check of the name, so a quota that this very object fills refuses its replay.
+        let found = match (api.get_opt(&name).await.map_err(Error::from), refusal) {
+            (Ok(Some(found)), _) => found,
+            (Ok(None), None) => return Err(Error::Stale.into()),
+            (Ok(None), Some(refusal)) => return Err(Halt::Refused(refusal)),
+            (Err(error), Some(refusal)) if error.is_refusal() => return Err(Halt::Refused(refusal)),
+            (Err(error), _) => return Err(error.into()),
+        };
         let identity = |object: &DynamicObject| {
             (
                 object.labels().get(labels::SUBMISSION_ID).cloned(),

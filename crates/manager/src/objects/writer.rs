@@ -73,7 +73,10 @@ impl<'a> Writer<'a> {
         if !live.tampered && drift::satisfies(&serde_json::to_value(&live.object)?, &body) {
             return Ok(Outcome::Ours(live));
         }
-        let live = if live.tampered { self.reclaim(&live).await? } else { live };
+        // We may not write a role that grants more than we hold, even to reclaim it. The apply replaces its rules whole.
+        let is_widened =
+            matches!(key.kind, Kind::Role | Kind::ClusterRole) && live.object.data.get("rules") != body.get("rules");
+        let live = if live.tampered && !is_widened { self.reclaim(&live).await? } else { live };
         match self.apply(key, body, Some(&live)).await {
             Err(error)
                 if error.code() == Some(422)

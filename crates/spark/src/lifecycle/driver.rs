@@ -92,6 +92,7 @@ fn judge(pod: &PodView, jobs: &JobsSpec, now: Timestamp) -> (Verdict, Option<Tim
         match pod.phase {
             Phase::Pending => Verdict::Starting,
             Phase::Unknown => Verdict::Silent,
+            _ if pod.due_to_be_gone.is_some_and(|due| now > due) => Verdict::Silent,
             _ => Verdict::Running,
         }
     };

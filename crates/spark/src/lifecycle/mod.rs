@@ -41,7 +41,10 @@ pub struct World<'a> {
 #[derive(Debug, PartialEq)]
 pub enum Action<'a> {
     /// Create the next attempt's objects, and report how that went to [`Step::submitted`].
-    Submit,
+    Submit {
+        /// Its driver, if an earlier try came that far.
+        begun: Option<&'a PodView>,
+    },
     DeletePod(&'a PodView),
     /// Without waiting for its node to confirm.
     ForceDeletePod(&'a PodView),
@@ -87,6 +90,9 @@ impl<'a> Step<'a> {
         let stored = self.status.state();
         if stored == State::New {
             self.notices.push(Notice::normal("SparkApplicationAdded", "the application was added"));
+            if self.adopt_unrecorded_driver() {
+                return;
+            }
         }
         let awaits_submission =
             matches!(stored, State::New | State::PendingRerun | State::Suspending | State::Suspended | State::Resuming)

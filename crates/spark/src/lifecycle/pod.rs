@@ -83,10 +83,13 @@ impl From<&Pod> for PodView {
                 (code != 0 && ended.is_none())
                     .then(|| format!("init container {} failed with ExitCode: {code}", container.name))
             });
-        let ready = status
-            .into_iter()
-            .flat_map(|status| status.conditions.iter().flatten())
-            .find(|condition| condition.type_ == "Ready");
+        let conditions = || status.into_iter().flat_map(|status| status.conditions.iter().flatten());
+        let ready = conditions().find(|condition| condition.type_ == "Ready");
+        // A silent node's pods stay Running. The node controller takes their readiness away, and nothing else.
+        let silent = ready.is_some_and(|ready| ready.status == "False")
+            && conditions().any(|condition| condition.type_ == "ContainersReady" && condition.status == "True")
+            && spec.is_some_and(|spec| spec.readiness_gates.iter().flatten().next().is_none());
+        let main_runs = states().any(|(name, state)| Some(name) == main && state.running.is_some());
         Self {
             name: pod.name_any(),
             uid: pod.uid().unwrap_or_default(),
@@ -102,7 +105,10 @@ impl From<&Pod> for PodView {
             spark_id: label(labels::SPARK_APP_SELECTOR),
             created: pod.creation_timestamp().map(|time| time.0).unwrap_or_default(),
             phase: match status.and_then(|status| status.phase.as_deref()) {
+                // A pod is Pending for as long as any sidecar is.
+                Some("Pending") if main_runs => Phase::Running,
                 None | Some("Pending") => Phase::Pending,
+                Some("Running") if silent => Phase::Unknown,
                 Some("Running") => Phase::Running,
                 Some("Succeeded") => Phase::Succeeded,
                 Some("Failed") => Phase::Failed,

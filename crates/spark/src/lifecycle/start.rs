@@ -7,22 +7,47 @@ use sparktenant_api::{
 };
 use std::time::Duration;
 
+impl Outcome {
+    pub fn started(driver: &PodView) -> Self {
+        Self::Started { driver: driver.name.clone(), spark_id: driver.spark_id.clone().unwrap_or_default() }
+    }
+}
+
 impl Step<'_> {
     /// Submits, once the last attempt's driver is gone and the tenant takes jobs.
     pub(super) fn start(&mut self) {
         let next = SubmissionId::next(self.world.application).to_string();
+        let is_begun = |pod: &PodView| pod.submission_id == next && pod.role == Some(Role::Driver);
+        if let Some(done) = self
+            .own_pods()
+            .find(|pod| is_begun(pod) && pod.exit.as_ref().is_some_and(|exit| exit.code == 0) && pod.deleted)
+        {
+            return self.submitted(Outcome::started(done));
+        }
         let (begun, old): (Vec<_>, Vec<_>) = self
             .own_pods()
             .filter(|pod| !pod.deleted)
             .partition(|pod| pod.submission_id == next && pod.due_to_be_gone.is_none());
+        let begun = begun.into_iter().find(|pod| is_begun(pod));
         old.iter().for_each(|pod| self.remove(pod));
         if let Some(pod) = old.iter().find(|pod| pod.role == Some(Role::Driver)) {
             self.hold(self.lingering(pod));
-        } else if self.world.settings.cordoned && begun.is_empty() {
+        } else if self.world.settings.cordoned && begun.is_none() {
             self.hold(Finding::no("TenantCordoned", "the tenant is cordoned, so new jobs wait"));
         } else {
-            self.actions.push(Action::Submit);
+            self.actions.push(Action::Submit { begun });
         }
+    }
+
+    /// Kubeflow's operator may have been stopped between creating a driver and saying so.
+    pub(super) fn adopt_unrecorded_driver(&mut self) -> bool {
+        let is_foreign = |id: &str| !id.is_empty() && id.parse::<SubmissionId>().is_err();
+        let found = self.own_pods().find(|pod| pod.role == Some(Role::Driver) && is_foreign(&pod.submission_id));
+        if let Some(pod) = found {
+            self.submitted(Outcome::started(pod));
+            self.status.submission_id = Some(pod.submission_id.clone());
+        }
+        found.is_some()
     }
 
     /// A new job waits as SUBMITTED: that is the one state in which Airflow goes on waiting.

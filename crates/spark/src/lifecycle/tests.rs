@@ -51,7 +51,7 @@ impl Model {
             decide(World { application: &application, pods: &pods, settings: &settings, edited, now: self.now });
         for action in std::mem::take(&mut step.actions) {
             match action {
-                Action::Submit => step.submitted(self.submit()),
+                Action::Submit { .. } => step.submitted(self.submit()),
                 Action::DeletePod(pod) => {
                     self.pod(&pod.name).due_to_be_gone = Some(later(self.now, Duration::from_secs(30)))
                 }

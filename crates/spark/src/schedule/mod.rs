@@ -159,7 +159,8 @@ impl<'a> Schedule<'a> {
     fn prune<'r>(&self, step: &mut Step<'r>, runs: &[&'r StoredApplication]) {
         let mut keep_newest = |state: State, count: usize| {
             let mut ended: Vec<_> = runs.iter().copied().filter(|run| run.status.state() == state).collect();
-            ended.sort_by_key(|run| Reverse((run.creation_timestamp(), run.name_any())));
+            // Within one second, by the tick that ends the name.
+            ended.sort_by_key(|run| Reverse((run.creation_timestamp(), run.name_any().len(), run.name_any())));
             step.delete.extend(ended.drain(count.min(ended.len())..));
             ended.iter().map(|run| run.name_any()).collect()
         };

@@ -25,7 +25,7 @@ use sparktenant_api::{
     labels, names,
 };
 
-const CONF_FOLDER: &str = "/opt/spark/conf";
+pub(super) const CONF_FOLDER: &str = "/opt/spark/conf";
 const TEMPLATE_FOLDER: &str = "/opt/spark/pod-template";
 const TEMPLATE_FILE: &str = "pod-spec-template.yml";
 const TEMPLATE_KEY: &str = "podspec-configmap-key";
@@ -59,7 +59,7 @@ pub(super) fn finish(
     pod.set_env("SPARK_USER", "spark");
     pod.set_env("SPARK_APPLICATION_ID", job.spark_id());
     apply_shared_settings(job, &mut pod, &conf)?;
-    append(&mut pod.metadata.labels, spark_labels(job));
+    append(&mut pod.metadata.labels, spark_labels(job, Role::Driver));
     let pod_ip = ObjectFieldSelector { api_version: Some("v1".to_owned()), field_path: "status.podIP".to_owned() };
     pod.set_env_from(crate::lifecycle::DRIVER_MARK, EnvVarSource { field_ref: Some(pod_ip), ..Default::default() });
     Resources::of(job, &pod, &mut conf)?.apply(&mut pod);
@@ -67,7 +67,7 @@ pub(super) fn finish(
     let service = service(job, &mut pod, &mut conf)?;
     let claims = volumes::mount_configured(job, &mut pod, &conf)?;
     command(job, &mut pod, &mut conf);
-    hadoop(&mut pod, &conf)?;
+    hadoop(&mut pod, &mut conf)?;
     let template = hand_over(job, &mut pod, &mut conf, executor_template)?;
     volumes::mount_local_dirs(job, &mut pod, &conf)?;
 
@@ -98,8 +98,8 @@ pub(super) fn apply_shared_settings(job: &Job, pod: &mut Draft, conf: &Conf) -> 
     append(&mut pod.spec.image_pull_secrets, secrets);
     append(&mut pod.spec.node_selector, conf.values_under(&k8s!("node.selector.")));
     append(&mut pod.spec.node_selector, conf.values_under(&k8s!("{role}.node.selector.")));
-    append(&mut pod.metadata.labels, expanded(job, conf, &k8s!("{role}.label.")));
-    append(&mut pod.metadata.annotations, expanded(job, conf, &k8s!("{role}.annotation.")));
+    append(&mut pod.metadata.labels, expanded(job, conf, role, "label"));
+    append(&mut pod.metadata.annotations, expanded(job, conf, role, "annotation"));
 
     for (name, setting) in conf.under(env_prefix(role)) {
         pod.set_env(name, &setting.value);
@@ -112,9 +112,11 @@ pub(super) fn apply_shared_settings(job: &Job, pod: &mut Draft, conf: &Conf) -> 
     Ok(())
 }
 
-fn expanded(job: &Job, conf: &Conf, prefix: &str) -> StringMap {
-    let expand = |value: String| value.replace("{{APP_ID}}", &job.spark_id()).replace("{{EXECUTOR_ID}}", "");
-    conf.values_under(prefix).into_iter().map(|(key, value)| (key, expand(value))).collect()
+/// The role's settings of this kind, with Spark's placeholders filled in.
+fn expanded(job: &Job, conf: &Conf, role: Role, kind: &str) -> StringMap {
+    let executor = if role == Role::Executor { "1" } else { "" };
+    let expand = |value: String| value.replace("{{APP_ID}}", &job.spark_id()).replace("{{EXECUTOR_ID}}", executor);
+    conf.values_under(&k8s!("{role}.{kind}.")).into_iter().map(|(key, value)| (key, expand(value))).collect()
 }
 
 /// The headless Service by which executors find the driver, and the ports that it leads to.
@@ -124,7 +126,9 @@ fn service(job: &Job, pod: &mut Draft, conf: &mut Conf) -> Result<Companion> {
         given.map_or(Ok(default), |setting| setting.parse("a port number"))
     };
     let rpc = port(&["spark.driver.port"], 7078)?;
-    let blocks = port(&["spark.driver.blockManager.port", "spark.blockManager.port"], 7079)?;
+    let blocks = port(&["spark.driver.blockManager.port"], 7079)?;
+    // Spark consults the general setting for the container's port only.
+    let declared_blocks = port(&["spark.driver.blockManager.port", "spark.blockManager.port"], 7079)?;
     let mut ports =
         vec![("driver-rpc-port", rpc), ("blockmanager", blocks), ("spark-ui", port(&["spark.ui.port"], 4040)?)];
     if job.is_at_least(4, 1) {
@@ -140,7 +144,11 @@ fn service(job: &Job, pod: &mut Draft, conf: &mut Conf) -> Result<Companion> {
                 format!("the driver's port {name} is {number}, like another of its ports; change one"),
             ));
         }
-        pod.set_port(name, number.into(), "TCP");
+        pod.set_port(
+            name,
+            if name == "blockmanager" && declared_blocks != 0 { declared_blocks } else { number }.into(),
+            "TCP",
+        );
         let target_port = Some(IntOrString::Int(number.into()));
         service_ports.push(ServicePort {
             name: Some(name.to_owned()),
@@ -165,7 +173,9 @@ fn service(job: &Job, pod: &mut Draft, conf: &mut Conf) -> Result<Companion> {
         cluster_ip: Some("None".to_owned()),
         ip_family_policy: Some(conf.text(&k8s!("driver.service.ipFamilyPolicy")).unwrap_or("SingleStack").to_owned()),
         ip_families: Some(families.split(',').map(str::to_owned).collect()),
-        selector: Some(expanded(job, conf, &k8s!("driver.label.")).into_iter().chain(spark_labels(job)).collect()),
+        selector: Some(
+            expanded(job, conf, Role::Driver, "label").into_iter().chain(spark_labels(job, Role::Driver)).collect(),
+        ),
         ports: Some(service_ports),
         ..Default::default()
     };
@@ -215,12 +225,17 @@ fn keep_dollars(argument: &str) -> String {
     kept + rest
 }
 
+pub(super) fn mount_hadoop_conf(pod: &mut Draft, conf: &Conf) -> Option<String> {
+    let config_map = conf.text(&k8s!("hadoop.configMapName"))?;
+    pod.mount(config_map_volume("hadoop-properties", config_map), at("/opt/hadoop/conf"));
+    pod.set_env("HADOOP_CONF_DIR", "/opt/hadoop/conf");
+    Some(config_map.to_owned())
+}
+
 /// Hadoop and Kerberos settings that name objects in the cluster.
-fn hadoop(pod: &mut Draft, conf: &Conf) -> Result<()> {
-    if let Some(config_map) = conf.text(&k8s!("hadoop.configMapName")) {
-        pod.mount(config_map_volume("hadoop-properties", config_map), at("/opt/hadoop/conf"));
-        pod.set_env("HADOOP_CONF_DIR", "/opt/hadoop/conf");
-    }
+fn hadoop(pod: &mut Draft, conf: &mut Conf) -> Result<()> {
+    let config_map = mount_hadoop_conf(pod, conf);
+    conf.set_some(k8s!("executor.hadoopConfigMapName"), config_map, "spec");
     if let Some(config_map) = conf.text(&k8s!("kerberos.krb5.configMapName")) {
         pod.mount(
             config_map_volume("krb5-file", config_map),

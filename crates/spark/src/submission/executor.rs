@@ -4,13 +4,16 @@ use super::{
     Job, Result, checks,
     conf::{Conf, k8s},
     driver, fields, passthrough,
-    pod::{Draft, append, at, secret_volume},
+    pod::{Draft, append, at, config_map_volume, secret_volume},
     resources::{Resources, mebibytes},
-    settings::env_prefix,
+    settings::{env_prefix, spark_labels},
     volumes,
 };
 use serde_json::Value;
 use sparktenant_api::{application::Role, field::FieldError, labels, names};
+
+/// Of those that Spark sets on an executor, the ones that people set too.
+const SPARKS_VARIABLES: [&str; 3] = ["SPARK_USER", "SPARK_CONF_DIR", "SPARK_CLASSPATH"];
 
 /// Returns the template, and a sample of what Spark will make of it.
 pub(super) fn finish(
@@ -39,7 +42,12 @@ pub(super) fn finish(
     pod.metadata.name = Some(job.unique_name("-exec-0"));
     pod.metadata.namespace = Some(job.context.namespace.to_owned());
     driver::apply_shared_settings(job, &mut pod, conf)?;
+    append(&mut pod.metadata.labels, spark_labels(job, Role::Executor));
     resources.apply(&mut pod);
+    if !conf.flag(&k8s!("executor.disableConfigMap"))? {
+        pod.mount(config_map_volume("spark-conf-volume-exec", "spark-exec-conf-map"), at(driver::CONF_FOLDER));
+    }
+    driver::mount_hadoop_conf(&mut pod, conf);
     volumes::mount_configured(job, &mut pod, conf)?;
     volumes::mount_local_dirs(job, &mut pod, conf)?;
     pod.spec.service_account_name = pod
@@ -84,7 +92,14 @@ fn keep_spark_from_overwriting(
         if variable.name.starts_with("SPARK_") && variable.name != "SPARK_LOCAL_DIRS" {
             conf.set_some(format!("{env}{}", variable.name), variable.value.as_ref(), &path);
         }
-        if variable.value.as_ref().is_some_and(|value| value.contains("$(SPARK_")) {
+        if variable.name == "SPARK_LOCAL_DIRS" {
+            warnings.push(FieldError::new(
+                path,
+                "is overwritten by Spark; mount a volume named spark-local-dir-*, or set spark.local.dir",
+            ));
+        } else if variable.value_from.is_some() && SPARKS_VARIABLES.contains(&variable.name.as_str()) {
+            warnings.push(FieldError::new(path, "is overwritten by Spark; give it a value in place of valueFrom"));
+        } else if variable.value.as_ref().is_some_and(|value| value.contains("$(SPARK_")) {
             warnings.push(FieldError::new(
                 path,
                 "comes before Spark's own variables and cannot refer to them; use spec.executor.envVars",

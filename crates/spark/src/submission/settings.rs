@@ -34,8 +34,9 @@ pub(super) fn from_spec(job: &Job, pods: [&Draft; 2], warnings: &mut Vec<FieldEr
     for pod in pods {
         role(job, pod, &mut conf)?;
         metadata(job, pod, &mut conf, warnings);
+        warnings.extend(overwritten_image(pod, &conf));
     }
-    accounts(job, pods[0], &mut conf);
+    pods.into_iter().for_each(|pod| account(job, pod, &mut conf));
     executor_count(job, &mut conf)?;
     dependencies(job, &mut conf)?;
 
@@ -161,21 +162,31 @@ fn metadata(job: &Job, pod: &Draft, conf: &mut Conf, warnings: &mut Vec<FieldErr
     conf.set_each(&label, &ours, "metadata");
 }
 
-/// Always sets the driver's account, which executors fall back on. Spark would leave them on `default`, and so without
-/// the team's cloud identity, if only the driver's template named it.
-fn accounts(job: &Job, driver: &Draft, conf: &mut Conf) {
-    let key = k8s!("authenticate.driver.serviceAccountName");
+/// Spark goes by these settings, whatever a template's `serviceAccountName` says. Executors fall back on the driver's,
+/// which is always set, so they have the team's cloud identity.
+fn account(job: &Job, pod: &Draft, conf: &mut Conf) {
+    let key = k8s!("authenticate.{}.serviceAccountName", pod.role);
     if conf.get(&key).is_none() {
-        let in_template = [&driver.spec.service_account_name, &driver.spec.service_account]
-            .into_iter()
-            .flatten()
-            .find(|name| !name.is_empty());
-        conf.set(
-            key,
-            in_template.unwrap_or(&job.context.settings.default_service_account),
-            "spec.driver.template.spec.serviceAccountName",
-        );
+        let in_template = [&pod.spec.service_account_name, &pod.spec.service_account];
+        let in_template = in_template.into_iter().flatten().find(|name| !name.is_empty());
+        let default = (pod.role == Role::Driver).then_some(&job.context.settings.default_service_account);
+        conf.set_some(key, in_template.or(default), format!("{}.template.spec.serviceAccountName", pod.path()));
     }
+}
+
+/// Spark sets both from its settings.
+fn overwritten_image(pod: &Draft, conf: &Conf) -> impl Iterator<Item = FieldError> + use<> {
+    let image = conf.text(&k8s!("{}.container.image", pod.role)).or(conf.text(&k8s!("container.image")));
+    let policy = conf.text(&k8s!("container.image.pullPolicy")).or(Some("IfNotPresent"));
+    let warnings = [("image", &pod.main.image, image), ("imagePullPolicy", &pod.main.image_pull_policy, policy)].map(
+        |(field, given, used)| {
+            let used = used.filter(|used| given.as_ref().is_some_and(|given| given != used))?;
+            let message =
+                format!("Spark overwrites the {field} of container {} with {used}; use spec.{field}", pod.main.name);
+            Some(FieldError::new(format!("{}.template", pod.path()), message))
+        },
+    );
+    warnings.into_iter().flatten()
 }
 
 fn executor_count(job: &Job, conf: &mut Conf) -> Result<()> {
@@ -238,12 +249,13 @@ fn dependencies(job: &Job, conf: &mut Conf) -> Result<()> {
     Ok(())
 }
 
-/// The labels that Spark itself puts on the driver.
-pub(super) fn spark_labels(job: &Job) -> StringMap {
+/// The labels that Spark itself puts on the role's first pod.
+pub(super) fn spark_labels(job: &Job, role: Role) -> StringMap {
     let version =
         Some(job.spec.spark_version.clone()).filter(|version| !version.is_empty() && names::is_label_value(version));
     let labels = [
-        (labels::SPARK_ROLE, Some(Role::Driver.to_string())),
+        (labels::SPARK_ROLE, Some(role.to_string())),
+        (labels::SPARK_EXECUTOR_ID, (role == Role::Executor).then(|| "1".to_owned())),
         (labels::SPARK_APP_SELECTOR, Some(job.spark_id())),
         (labels::SPARK_APP_NAME, Some(job.name.clone())),
         (labels::SPARK_VERSION, version),

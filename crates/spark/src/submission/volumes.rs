@@ -181,7 +181,7 @@ impl VolumeSettings<'_> {
         append(&mut metadata.labels, self.conf.values_under(&format!("{}label.", self.prefix)));
         append(&mut metadata.labels, [(labels::SPARK_APP_SELECTOR.to_owned(), job.spark_id())]);
         append(&mut metadata.annotations, self.conf.values_under(&format!("{}annotation.", self.prefix)));
-        let legacy = self.conf.flag(&k8s!("legacy.useReadWriteOnceAccessMode"))?;
+        let legacy = self.conf.flag(&k8s!("legacy.useReadWriteOnceAccessMode"))? || !job.is_at_least(4, 0);
         let spec = PersistentVolumeClaimSpec {
             storage_class_name: Some(class),
             access_modes: Some(vec![if legacy { "ReadWriteOnce" } else { "ReadWriteOncePod" }.to_owned()]),
