@@ -616,6 +616,14 @@ spec:
               jobs:
                 description: Timers and habits for all of the tenant's jobs.
                 properties:
+                  coschedulers:
+                    description: "The schedulers that run the coscheduling plugin, which jobs may name as their batchScheduler. Default: scheduler-plugins-scheduler."
+                    items:
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                    maxItems: 16
+                    type: array
                   excludedLabels:
                     description: "Labels of an application that its pods do not inherit. A trailing * matches any ending. Default: those that Kueue, Argo CD and Flux track objects by."
                     items:
@@ -686,7 +694,8 @@ spec:
                       description: >-
                         A Viewer reads jobs and logs. A Submitter also runs and deletes jobs. A
                         Developer also manages ConfigMaps, Secrets and claims, and may enter pods. An Owner may
-                        also enable, disable and cordon the tenant's controller.
+                        also enable, disable and cordon the tenant's controller, and edit its policy's
+                        defaults and profiles.
                       enum:
                       - Owner
                       - Developer
@@ -894,6 +903,115 @@ spec:
                 - baseline
                 - privileged
                 type: string
+              policy:
+                description: >-
+                  Templates for jobs, and restrictions on them. A class's enforced values and
+                  restrictions always hold.
+                properties:
+                  allowedRegistries:
+                    description: "A restriction: images must lie under one of these, such as registry.example.com or docker.io/apache. Default: any."
+                    items:
+                      maxLength: 255
+                      pattern: ^[a-z0-9][-a-z0-9._:/]*$
+                      type: string
+                    maxItems: 64
+                    minItems: 1
+                    type: array
+                  defaults:
+                    description: Any part of a SparkApplication's spec. It fills in what a job leaves out.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  enforced:
+                    description: >-
+                      Any part of a SparkApplication's spec. It wins over the job, however the job
+                      spells the setting.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  forbiddenPodFields:
+                    description: "A restriction: fields of a pod that jobs may not set, such as spec.hostNetwork or spec.volumes.hostPath."
+                    items:
+                      maxLength: 255
+                      pattern: ^(metadata|spec)(\.[a-zA-Z0-9]+)+$
+                      type: string
+                    maxItems: 64
+                    type: array
+                  forbiddenSparkConf:
+                    description: "A restriction: Spark settings that jobs may not set. A trailing * matches any ending."
+                    items:
+                      maxLength: 255
+                      pattern: ^[^*\s]+\*?$
+                      type: string
+                    maxItems: 256
+                    type: array
+                  maxPerJob:
+                    description: "A restriction: how large one job may grow."
+                    properties:
+                      cores:
+                        description: The CPU requests of the driver and of that many executors, sidecars included.
+                        maxLength: 32
+                        x-kubernetes-int-or-string: true
+                        x-kubernetes-validations:
+                        - message: write a Kubernetes quantity that is not negative, such as 200, 500m or 800Gi
+                          rule: "type(self) == int ? self >= 0 : isQuantity(self) && !self.startsWith('-')"
+                      executors:
+                        description: Executors. With dynamic allocation, its maximum counts.
+                        format: uint32
+                        minimum: 0.0
+                        type: integer
+                      memory:
+                        description: Their memory requests, overhead included.
+                        maxLength: 32
+                        x-kubernetes-int-or-string: true
+                        x-kubernetes-validations:
+                        - message: write a Kubernetes quantity that is not negative, such as 200, 500m or 800Gi
+                          rule: "type(self) == int ? self >= 0 : isQuantity(self) && !self.startsWith('-')"
+                    type: object
+                  mode:
+                    description: "Audit lets a job through that breaks this policy's restrictions, with a warning and a count. Default: Enforce."
+                    enum:
+                    - Enforce
+                    - Audit
+                    type: string
+                  onlyTenantAccounts:
+                    description: "A restriction: pods may run only as one of serviceAccounts.accounts. Default: false."
+                    type: boolean
+                  profiles:
+                    additionalProperties:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    description: >-
+                      Further defaults, of which a job chooses one with the annotation
+                      sparktenant.dev/profile.
+                    maxProperties: 64
+                    type: object
+                  scheduleDefaults:
+                    description: Fills in what a ScheduledSparkApplication leaves out of its own fields.
+                    properties:
+                      concurrencyPolicy:
+                        description: Allow, Forbid or Replace.
+                        enum:
+                        - Allow
+                        - Forbid
+                        - Replace
+                        type: string
+                      failedRunHistoryLimit:
+                        description: How many FAILED runs are kept.
+                        format: uint16
+                        maximum: 65535.0
+                        minimum: 0.0
+                        type: integer
+                      successfulRunHistoryLimit:
+                        description: How many COMPLETED runs are kept.
+                        format: uint16
+                        maximum: 65535.0
+                        minimum: 0.0
+                        type: integer
+                      timeZone:
+                        description: An IANA time zone, such as Europe/Berlin.
+                        maxLength: 64
+                        type: string
+                    type: object
+                type: object
               quota:
                 description: Limits on what the namespace may use.
                 properties:
@@ -933,6 +1051,16 @@ spec:
                     description: "The namespace's ResourceQuota. Default: none."
                     maxProperties: 64
                     type: object
+                  maxQueued:
+                    description: "How many jobs may wait in the queue. A new one past that is refused. Default: any number."
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  maxRunning:
+                    description: "How many jobs may have a driver at once. The others wait in the queue. Default: any number."
+                    format: uint32
+                    minimum: 1.0
+                    type: integer
                 type: object
               serviceAccounts:
                 description: The accounts that drivers and executors run as.
@@ -1099,7 +1227,9 @@ spec:
                 description: The controller image with which the tenant was last Ready.
                 type: string
               cordoned:
-                description: Whether new jobs are held back, by the spec, the class or a deletion.
+                description: >-
+                  Whether new jobs are held back, by the spec, the class, a deletion or a policy
+                  that was never valid.
                 type: boolean
               jobs:
                 description: The tenant's SparkApplications, as of the controller's last Lease renewal.
@@ -1141,6 +1271,10 @@ spec:
                 description: The generation of the spec that this status describes.
                 format: int64
                 type: integer
+              policy:
+                description: "The class's and the tenant's policy as they are in force: a broken template has its last good version here."
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
               protected:
                 description: Whether the spec or the class protects the tenant from deletion.
                 type: boolean

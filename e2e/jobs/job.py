@@ -17,6 +17,8 @@ match sys.argv[1]:
         sys.exit(3)
     case "quick":
         print("RESULT done")
+    case "count":
+        print("RESULT", SparkContext().parallelize([0], 1).count())
     case "surroundings":
         spark = SparkContext()
         print("RESULT", spark.version)

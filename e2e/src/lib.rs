@@ -1,5 +1,6 @@
 //! Tests against a real node, our image and real Spark. `make e2e` starts the cluster and runs them inside it.
 
+use k8s_openapi::ByteString;
 use sparktenant_tests::*;
 use std::{path::Path, process::Command};
 
@@ -42,4 +43,18 @@ pub fn run(command: &mut Command) -> String {
     let output = command.output().expect("running a program");
     assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
     String::from_utf8_lossy(&output.stdout).into_owned()
+}
+
+/// `jobs/Echo.java`, compiled.
+pub fn echo_jar() -> ByteString {
+    let (path, folder) = (tools("spark-4.0.1"), tempfile::tempdir().expect("making a folder"));
+    let jars = format!("{}/../lib/python3.11/site-packages/pyspark/jars/*", path.split(':').next().unwrap_or_default());
+    let tool = |name| {
+        let mut command = Command::new(name);
+        command.env("PATH", &path).current_dir(&folder);
+        command
+    };
+    run(tool("javac").args(["-proc:none", "-cp", &jars, "-d", "."]).arg(repository().join("e2e/jobs/Echo.java")));
+    run(tool("jar").args(["cf", "echo.jar", "Echo.class"]));
+    ByteString(std::fs::read(folder.path().join("echo.jar")).expect("reading the jar"))
 }

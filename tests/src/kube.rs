@@ -111,9 +111,9 @@ impl Kube {
     }
 
     pub(crate) async fn send(&self, method: Method, path: &str, body: &Value) -> Reply {
-        let content_type = match &method {
-            &Method::PATCH if body.is_array() => "application/json-patch+json",
-            &Method::PATCH => "application/merge-patch+json",
+        let content_type = match method {
+            Method::PATCH if body.is_array() => "application/json-patch+json",
+            Method::PATCH => "application/merge-patch+json",
             _ => "application/json",
         };
         let mut request = Request::builder().method(method).uri(path).header("Content-Type", content_type);

@@ -18,13 +18,14 @@ spec:
     - name: refused
       expression: >-
         variables.changed.filter(path, !(path in [
-          'spec.cordoned', 'spec.controller', 'spec.controller.enabled', 'spec.policy', 'spec.policy.defaults', 'spec.policy.profiles',
+          'spec.cordoned', 'spec.controller', 'spec.controller.enabled',
+          'spec.policy', 'spec.policy.defaults', 'spec.policy.profiles', 'spec.policy.scheduleDefaults',
           'metadata.generation', 'metadata.managedFields', 'metadata.resourceVersion',
           'metadata.annotations', 'metadata.annotations.kubectl.kubernetes.io/last-applied-configuration'
         ]) && !(path == 'metadata.finalizers' && {{ include "sparktenant.isManager" . }}))
   validations:
     - expression: size(variables.refused) == 0
-      message: an Owner may change only spec.cordoned and spec.controller.enabled; ask the platform team for the rest
+      message: an Owner may change only the cordon, controller.enabled, and the policy's defaults and profiles; ask the platform team for the rest
       messageExpression: >-
         'an Owner may not change %s; ask the platform team'.format([variables.refused[0]])
       reason: Forbidden

@@ -10,6 +10,7 @@
   - {apiGroups: [events.k8s.io], resources: [events], verbs: [get, list, watch]}
   - {apiGroups: [networking.k8s.io], resources: [networkpolicies], verbs: [get, list, watch]}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [get, list, watch]}
+  - {apiGroups: [scheduling.volcano.sh, scheduling.x-k8s.io], resources: [podgroups], verbs: [get, list, watch]}
 {{- end }}
 
 {{- define "sparktenant.submitterRules" }}
@@ -66,6 +67,8 @@ rules:
   - {apiGroups: [""], resources: [configmaps, services], verbs: [get, create, delete]}
   - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get, create]}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [get, create, delete]}
+  - {apiGroups: [scheduling.volcano.sh, scheduling.x-k8s.io], resources: [podgroups], verbs: [get, create, delete]}
+  - {apiGroups: [""], resources: [resourcequotas], verbs: [list, watch]}
   - {apiGroups: [events.k8s.io], resources: [events], verbs: [create]}
 ---
 # The manager's own rights in a tenant's namespace: to probe the webhooks with a dry run, and to drain.

@@ -56,6 +56,19 @@ impl Notice {
     pub fn warning(reason: impl Into<String>, note: impl Into<String>) -> Self {
         Self { warning: true, ..Self::normal(reason, note) }
     }
+
+    /// As few warnings as hold all the lines, and no more than ten.
+    pub fn listing(reason: &str, lines: impl IntoIterator<Item = String>) -> Vec<Self> {
+        let mut notices: Vec<Self> = Vec::new();
+        for line in lines {
+            match notices.last_mut().filter(|last| last.note.len() + line.len() < MAX_MESSAGE_BYTES) {
+                Some(last) => last.note.extend(["\n", &line]),
+                None => notices.push(Self::warning(reason, line)),
+            }
+        }
+        notices.truncate(10);
+        notices
+    }
 }
 
 pub fn find<'a>(conditions: &'a [Condition], kind: &str) -> Option<&'a Condition> {

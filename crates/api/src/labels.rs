@@ -10,6 +10,18 @@ pub const CLAIM: &str = "sparktenant.dev/claim";
 pub const CREATED_FOR: &str = "sparktenant.dev/created-for";
 /// The annotation on a claimed namespace that lists the accounts with a driver's rights, separated by commas.
 pub const ACCOUNTS: &str = "sparktenant.dev/accounts";
+/// The annotation on a claimed namespace whose drivers may create pods only under those accounts.
+pub const ONLY_ACCOUNTS: &str = "sparktenant.dev/only-tenant-accounts";
+/// The annotation on a claimed namespace that lists where its images may come from, separated by commas.
+pub const REGISTRIES: &str = "sparktenant.dev/allowed-registries";
+/// The annotation by which a job or schedule chooses a profile of the tenant's policy.
+pub const PROFILE: &str = "sparktenant.dev/profile";
+/// The annotation by which a job or schedule goes ahead of others of its PriorityClass in the queue.
+pub const PRIORITY: &str = "sparktenant.dev/priority";
+/// The annotation on a queued job that orders it among those created in the same second.
+pub const ARRIVAL: &str = "sparktenant.dev/arrival";
+/// The annotation on a driver pod that says how much room the queue keeps for its executors.
+pub const RESERVATION: &str = "sparktenant.dev/reservation";
 /// The annotation on a controller's Lease that carries its [`crate::settings::ControllerReport`].
 pub const REPORT: &str = "sparktenant.dev/report";
 /// On executors whose memory limit the pod webhook sets, with that limit as its value.
@@ -23,6 +35,8 @@ pub const COMPONENT: &str = "app.kubernetes.io/component";
 pub const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
 pub const NAMESPACE_NAME: &str = "kubernetes.io/metadata.name";
 pub const POD_SECURITY: &str = "pod-security.kubernetes.io/enforce";
+
+pub const KUEUE: &str = "kueue.x-k8s.io/queue-name";
 
 pub const APP_NAME: &str = "sparkoperator.k8s.io/app-name";
 pub const SCHEDULE_NAME: &str = "sparkoperator.k8s.io/scheduled-app-name";

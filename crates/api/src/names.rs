@@ -26,6 +26,11 @@ pub fn hashed(base: &str, suffix: &str) -> String {
     format!("{}-{}{suffix}", head.trim_end_matches('-'), hash(base, 8))
 }
 
+/// A trailing `*` in the pattern matches any ending.
+pub fn matches(pattern: &str, name: &str) -> bool {
+    pattern.strip_suffix('*').map_or(pattern == name, |start| name.starts_with(start))
+}
+
 fn is_lower_alphanumeric(c: char) -> bool {
     c.is_ascii_lowercase() || c.is_ascii_digit()
 }

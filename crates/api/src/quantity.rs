@@ -15,6 +15,21 @@ pub fn nanos(text: &str) -> Option<u128> {
     if exponent < 0 { Some(value.div_ceil(factor)) } else { value.checked_mul(factor) }
 }
 
+/// One of a thing that is counted.
+pub const ONE: u128 = 1_000_000_000;
+
+/// The inverse of [`nanos`], in the largest unit that is exact, or else rounded up to thousandths.
+pub fn text(nanos: u128) -> String {
+    let exact = [(ONE << 30, "Gi"), (ONE << 20, "Mi"), (ONE, "")]
+        .into_iter()
+        .find(|(unit, _)| nanos >= *unit && nanos.is_multiple_of(*unit));
+    match exact {
+        Some((unit, suffix)) => format!("{}{suffix}", nanos / unit),
+        None if nanos == 0 => "0".to_owned(),
+        None => format!("{}m", nanos.div_ceil(ONE / 1000)),
+    }
+}
+
 fn scale(suffix: &str) -> Option<(u32, i8)> {
     Some(match suffix {
         "n" => (0, -9),
@@ -49,6 +64,13 @@ mod tests {
         }
         assert_eq!(nanos("1Ki"), Some(1_024_000_000_000));
         assert_eq!(nanos("0.1n"), Some(1));
+    }
+
+    #[test]
+    fn amounts_read_back_as_people_write_them() {
+        for amount in ["0", "500m", "1500m", "2048", "896Mi", "800Gi"] {
+            assert_eq!(text(nanos(amount).unwrap()), amount);
+        }
     }
 
     #[test]

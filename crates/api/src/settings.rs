@@ -2,8 +2,9 @@
 //!
 //! A tenant may pin an older or newer controller, so both sides pass over keys that they do not know.
 
-use crate::tenant::{JobCounts, JobsSpec, SparkTenantSpec};
+use crate::tenant::{JobCounts, JobsSpec, Policies, QuotaSpec, SparkTenantSpec};
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
 
 /// The key of [`TenantSettings`] in the settings ConfigMap.
 pub const SETTINGS_KEY: &str = "settings.json";
@@ -32,10 +33,13 @@ pub fn controller_name(tenant: &str) -> String {
 pub struct TenantSettings {
     pub cordoned: bool,
     pub default_service_account: String,
-    /// The quota counts CPU limits, so every pod needs one.
-    pub cpu_limit_required: bool,
+    pub accounts: Vec<String>,
+    pub quota: QuotaSpec,
     pub executor_memory_limit: bool,
     pub jobs: JobsSpec,
+    pub policies: Policies,
+    /// The value of each PriorityClass, which a controller has no right to read. The cluster's default is also under "".
+    pub priorities: BTreeMap<String, i32>,
 }
 
 impl From<&SparkTenantSpec> for TenantSettings {
@@ -43,9 +47,12 @@ impl From<&SparkTenantSpec> for TenantSettings {
         Self {
             cordoned: spec.cordoned,
             default_service_account: spec.service_accounts.default.clone(),
-            cpu_limit_required: spec.quota.hard.contains_key("limits.cpu"),
+            accounts: spec.service_accounts.names(),
+            quota: spec.quota.clone(),
             executor_memory_limit: spec.webhooks.enabled && spec.webhooks.executor_memory_limit,
             jobs: spec.jobs.clone(),
+            policies: Policies::default(),
+            priorities: BTreeMap::new(),
         }
     }
 }

@@ -49,10 +49,11 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
             Tenant::follow(&process, options.tenant, options.namespace),
             webhook::follow_certificate(&process, &own_name)
         );
+        let tenant = tenant?;
         watch::wait_for_access(tenant.api::<StoredApplication>()).await;
-        (Arc::new(tenant), certificate)
+        anyhow::Ok((Arc::new(tenant), certificate))
     };
-    let Some((tenant, certificate)) = process.become_ready(starting).await else { return Ok(()) };
+    let Some((tenant, certificate)) = process.become_ready(starting).await.transpose()? else { return Ok(()) };
 
     let (applications, changes) =
         watch::cached(tenant.api(), Default::default(), |application: &mut StoredApplication| {

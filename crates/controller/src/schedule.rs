@@ -4,7 +4,7 @@ use crate::tenant::Tenant;
 use futures::{Stream, StreamExt, stream};
 use k8s_openapi::jiff::Timestamp;
 use kube::{
-    Api, Resource, ResourceExt,
+    Resource, ResourceExt,
     api::{ApiResource, DeleteParams, DynamicObject, PostParams, Preconditions},
     runtime::reflector::{ObjectRef, Store},
 };
@@ -74,18 +74,19 @@ impl Reconciler for Schedules {
             return Ok(None);
         }
         let (now, settings) = (Timestamp::now(), self.tenant.settings());
-        let schedule = match self.tenant.check_schedule(stored).await?.and_then(|_| Schedule::parse(stored, now)) {
-            Ok(schedule) => schedule,
-            Err(error) => {
-                self.record(
-                    stored,
-                    schedule::invalid(stored, &error),
-                    Some(Notice::warning("FailedValidation", error.to_string())),
-                )
-                .await?;
-                return Ok(Some(LONGEST_SLEEP));
-            }
-        };
+        let schedule =
+            match self.tenant.check_schedule(stored).await?.and_then(|_| Schedule::parse(stored, &settings, now)) {
+                Ok(schedule) => schedule,
+                Err(error) => {
+                    self.record(
+                        stored,
+                        schedule::invalid(stored, &error),
+                        Some(Notice::warning("FailedValidation", error.to_string())),
+                    )
+                    .await?;
+                    return Ok(Some(LONGEST_SLEEP));
+                }
+            };
         let runs = self.runs(stored).await?;
         let mut step = schedule.decide(&runs.iter().map(|run| &**run).collect::<Vec<_>>(), &settings, now);
 
@@ -142,8 +143,7 @@ impl Schedules {
         let resource = ApiResource::erase::<StoredApplication>(&());
         let mut object = DynamicObject::new("", &resource).data(json!({"spec": run.spec}));
         object.metadata = run.metadata;
-        let applications = Api::namespaced_with(self.tenant.client.clone(), &self.tenant.namespace, &resource);
-        match applications.create(&PostParams::default(), &object).await {
+        match self.tenant.api_of(&resource).create(&PostParams::default(), &object).await {
             Ok(_) => Ok(None),
             Err(kube::Error::Api(status)) if status.is_already_exists() => Ok(None),
             Err(error) => match Error::from(error) {

@@ -3,7 +3,11 @@
 use anyhow::Context as _;
 use futures::{Stream, StreamExt, stream};
 use k8s_openapi::{NamespaceResourceScope, api::core::v1::ConfigMap, jiff::Timestamp};
-use kube::{Api, Client, Resource};
+use kube::{
+    Api, Client, Resource,
+    api::{ApiResource, DynamicObject},
+};
+use prometheus::{IntCounterVec, IntGauge, opts};
 use sparktenant_api::{
     application::StoredApplication,
     field::FieldError,
@@ -12,6 +16,7 @@ use sparktenant_api::{
 };
 use sparktenant_runtime::{events::Events, process::Process, reconcile::Result, watch};
 use sparktenant_spark::{
+    queue::Limits,
     schedule::{Schedule, in_template},
     submission::{self, Context, Submission},
 };
@@ -24,6 +29,8 @@ pub struct Tenant {
     pub namespace: String,
     pub client: Client,
     pub events: Events,
+    pub queued: IntGauge,
+    pub audited: IntCounterVec,
     settings: Receiver<Arc<TenantSettings>>,
 }
 
@@ -32,6 +39,7 @@ pub struct Built {
     pub submission: Result<Submission, FieldError>,
     /// A ConfigMap that it names does not exist.
     lacks_template: bool,
+    too_large: Option<FieldError>,
 }
 
 impl Built {
@@ -39,7 +47,7 @@ impl Built {
     /// thing that is applied, so it is only a warning.
     pub fn verdict(self) -> Verdict {
         match self.submission {
-            Ok(submission) => Ok(submission.warnings),
+            Ok(submission) => self.too_large.map_or_else(|| Ok(submission.remarks()), Err),
             Err(error) if self.lacks_template && error.path.ends_with(".podTemplateFile") => Ok(vec![error]),
             Err(error) => Err(error),
         }
@@ -50,7 +58,14 @@ pub type Verdict = Result<Vec<FieldError>, FieldError>;
 
 impl Tenant {
     /// Returns once the settings are known. If they then break or vanish, the last good ones stay in force.
-    pub async fn follow(process: &Process, name: String, namespace: String) -> Self {
+    pub async fn follow(process: &Process, name: String, namespace: String) -> anyhow::Result<Self> {
+        let queued =
+            process.telemetry.register(IntGauge::new("sparktenant_queued_jobs", "Jobs that wait in the queue.")?)?;
+        let audited = opts!(
+            "sparktenant_policy_audit_violations_total",
+            "Restrictions that submitted jobs broke, of policies that only audit."
+        );
+        let audited = process.telemetry.register(IntCounterVec::new(audited, &["rule"])?)?;
         let config_maps = Api::namespaced(process.client.clone(), &process.options.system_namespace);
         let mut updates =
             Box::pin(watch::one(config_maps, &settings::controller_name(&name)).filter_map(async |config_map| {
@@ -69,7 +84,7 @@ impl Tenant {
             }
         });
         let events = Events::new(process.client.clone(), "sparktenant.dev/controller", &process.options.identity);
-        Self { name, namespace, client: process.client.clone(), events, settings }
+        Ok(Self { name, namespace, client: process.client.clone(), events, queued, audited, settings })
     }
 
     pub fn settings(&self) -> Arc<TenantSettings> {
@@ -86,10 +101,20 @@ impl Tenant {
         Api::namespaced(self.client.clone(), &self.namespace)
     }
 
+    pub fn api_of(&self, kind: &ApiResource) -> Api<DynamicObject> {
+        Api::namespaced_with(self.client.clone(), &self.namespace, kind)
+    }
+
+    /// Why a new job cannot be queued, as far as this replica knows. Only the leader keeps the queue.
+    pub fn queue_refusal(&self) -> Option<String> {
+        let waiting = usize::try_from(self.queued.get()).ok().filter(|waiting| *waiting > 0)?;
+        Limits::new(&self.settings().quota, []).is_full(waiting)
+    }
+
     /// Checks a schedule's own fields, and the run that it would make now.
     pub async fn check_schedule(&self, stored: &StoredSchedule) -> Result<Verdict> {
         let now = Timestamp::now();
-        let run = match Schedule::parse(stored, now) {
+        let run = match Schedule::parse(stored, &self.settings(), now) {
             Ok(schedule) => schedule.run(now, &self.settings()),
             Err(error) => return Ok(Err(error)),
         };
@@ -118,7 +143,9 @@ impl Tenant {
             config_maps: &config_maps,
             now: Some(Timestamp::now()),
         };
-        Ok(Built { submission: submission::build(application, context), lacks_template })
+        let submission = submission::build(application, context);
+        let too_large = submission.as_ref().ok().and_then(|built| built.check_size(application, &settings).err());
+        Ok(Built { submission, lacks_template, too_large })
     }
 }
 

@@ -20,7 +20,10 @@ mod sweep;
 pub use options::Options;
 
 use futures::{Stream, StreamExt, future::ready, stream};
-use k8s_openapi::{api::core::v1::Namespace, jiff::Timestamp};
+use k8s_openapi::{
+    api::{core::v1::Namespace, scheduling::v1::PriorityClass},
+    jiff::Timestamp,
+};
 use kube::{
     Api, Client, ResourceExt,
     core::PartialObjectMeta,
@@ -50,6 +53,7 @@ struct Manager {
     tenants: Store<StoredTenant>,
     classes: Store<StoredClass>,
     namespaces: Store<PartialObjectMeta<Namespace>>,
+    priority_classes: Store<PriorityClass>,
     objects: Arc<Cache>,
     rollout: rollout::Rollout,
     prober: probe::Prober,
@@ -65,6 +69,7 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     let (tenants, tenant_changes) = watch::cached(Api::all(client.clone()), Default::default(), |_| {});
     let (classes, class_changes) = watch::cached(Api::all(client.clone()), Default::default(), |_| {});
     let (namespaces, namespace_changes) = watch::cached(Api::all(client.clone()), Default::default(), |_| {});
+    let (priority_classes, priority_changes) = watch::cached(Api::all(client.clone()), Default::default(), |_| {});
     let manager = Arc::new(Manager {
         events: Events::new(client.clone(), "sparktenant.dev/manager", &process.options.identity),
         rollout: rollout::Rollout::new(fleet.controller_image, fleet.rollout_batch_size.get()),
@@ -75,9 +80,11 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
         tenants,
         classes,
         namespaces,
+        priority_classes,
     });
     let mut triggers = stream::select_all([
         watch::objects(worth_a_look(tenant_changes), manager.tenants.clone(), None).boxed(),
+        watch::objects(priority_changes.map(|_| Change::All), manager.tenants.clone(), None).boxed(),
         manager.tenants_naming(class_changes, |tenant| tenant.class_name().to_owned()).boxed(),
         manager.tenants_naming(namespace_changes, StoredTenant::job_namespace).boxed(),
         manager
@@ -128,6 +135,7 @@ impl Manager {
         let _ = futures::join!(
             self.tenants.wait_until_ready(),
             self.classes.wait_until_ready(),
+            self.priority_classes.wait_until_ready(),
             self.namespaces.wait_until_ready()
         );
         self.objects.complete().await;

@@ -29,7 +29,7 @@ use std::time::Duration;
 
 impl Pass<'_> {
     pub async fn provision(&mut self) -> Result<()> {
-        self.status.cordoned = self.tenant.spec.cordoned;
+        self.status.cordoned = self.tenant.settings.cordoned;
         self.status.protected = self.tenant.spec.deletion.protected;
         if !self.anchor().await? {
             return Ok(());

@@ -9,10 +9,12 @@ use kube::{
 use serde_json::json;
 use sparktenant_api::{
     conditions, labels,
+    settings::TenantSettings,
     tenant::{DEFAULT_CLASS, SparkTenantSpec, StoredTenant, condition},
 };
 use sparktenant_runtime::reconcile::{Error, Reconciler, Result};
-use std::time::Duration;
+use sparktenant_spark::policies::{self, InForce};
+use std::{collections::BTreeMap, time::Duration};
 
 impl Reconciler for Manager {
     type Object = StoredTenant;
@@ -27,17 +29,31 @@ impl Reconciler for Manager {
         }
 
         // Without its class we know enough to remove a tenant, but would loosen its guard rails by provisioning it.
-        let (mut spec, problem) = match self.resolve(stored).await? {
-            Ok(spec) => (spec, None),
-            Err(problem) => (stored.resolve_alone(), Some(problem)),
+        let (spec, policy, problem) = match self.resolve(stored).await? {
+            Ok((spec, policy)) => (spec, Some(policy), None),
+            Err(problem) => (stored.resolve_alone(), None, Some(problem)),
         };
-        spec.cordoned |= deleted_at.is_some();
+        let settings = TenantSettings {
+            cordoned: spec.cordoned || deleted_at.is_some() || policy.as_ref().is_some_and(|policy| policy.incomplete),
+            policies: policy
+                .as_ref()
+                .map(|policy| policy.policies.clone())
+                .or(stored.status.policy.clone())
+                .unwrap_or_default(),
+            priorities: self.priorities(),
+            ..TenantSettings::from(&spec)
+        };
         let (name, namespace) = (stored.name_any(), stored.job_namespace());
-        let mut pass = Pass::new(
-            self,
-            stored,
-            Tenant { name: &name, namespace: &namespace, spec: &spec, installation: &self.installation },
-        );
+        let tenant = Tenant {
+            name: &name,
+            namespace: &namespace,
+            spec: &spec,
+            settings: &settings,
+            installation: &self.installation,
+        };
+        let mut pass = Pass::new(self, stored, tenant);
+        pass.status.policy = Some(settings.policies.clone()).filter(|policies| !policies.is_empty());
+        policy.iter().for_each(|policy| pass.findings.report(condition::POLICY, state_of(policy)));
         match (deleted_at, problem) {
             (None, None) => pass.provision().await?,
             (None, Some(problem)) => {
@@ -59,7 +75,7 @@ impl Reconciler for Manager {
 }
 
 impl Manager {
-    async fn resolve(&self, tenant: &StoredTenant) -> Result<Result<SparkTenantSpec, Part>> {
+    async fn resolve(&self, tenant: &StoredTenant) -> Result<Result<(SparkTenantSpec, InForce), Part>> {
         let name = tenant.class_name();
         let class = self.classes.get(&ObjectRef::new(name));
         if class.is_none() && (name != DEFAULT_CLASS || tenant.status.observed_generation.is_none()) {
@@ -72,7 +88,21 @@ impl Manager {
                 return Ok(Err(Part::stalled("ClassNotFound", message)));
             }
         }
-        Ok(tenant.resolve(class.as_deref()).map_err(|error| Part::stalled("InvalidSpec", error.to_string())))
+        let resolved = tenant.resolve(class.as_deref()).and_then(|spec| {
+            let wanted = tenant.policies(class.as_deref())?;
+            Ok((spec, policies::in_force(wanted, tenant.status.policy.as_ref(), &tenant.job_namespace())))
+        });
+        Ok(resolved.map_err(|error| Part::stalled("InvalidSpec", error.to_string())))
+    }
+
+    fn priorities(&self) -> BTreeMap<String, i32> {
+        let classes = self.priority_classes.state();
+        let default = classes.iter().filter(|class| class.global_default == Some(true)).map(|class| class.value).min();
+        classes
+            .iter()
+            .map(|class| (class.name_any(), class.value))
+            .chain(default.map(|value| (String::new(), value)))
+            .collect()
     }
 
     async fn set_finalizer(&self, tenant: &StoredTenant, present: bool) -> Result<()> {
@@ -84,4 +114,16 @@ impl Manager {
             outcome => Ok(outcome.map(drop)?),
         }
     }
+}
+
+fn state_of(policy: &InForce) -> Part {
+    if policy.problems.is_empty() {
+        return Part::ready("Applied", "the policy is in force as specified");
+    }
+    let meanwhile = if policy.incomplete {
+        "New jobs wait, since there is no good version to use"
+    } else {
+        "The last good version stays in force"
+    };
+    Part::stalled("InvalidPolicy", format!("{meanwhile}: {}", policy.problems.join(". Also ")))
 }

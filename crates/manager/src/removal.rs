@@ -36,7 +36,7 @@ impl Pass<'_> {
             self.provision().await?;
         } else if self.anchor().await? {
             self.status.cordoned = true;
-            self.ensure_all(ACCESS, vec![self.tenant.settings()?, self.tenant.manager_binding()?]).await?;
+            self.ensure_all(ACCESS, vec![self.tenant.settings_map()?, self.tenant.manager_binding()?]).await?;
         }
         let deadline = later(deleted_at, self.tenant.spec.deletion.drain_timeout.into());
         // From when we began to stop jobs, not from the deadline, which may just have been moved into the past.

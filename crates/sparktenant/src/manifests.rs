@@ -1,16 +1,21 @@
 //! Reading the user's manifests.
 
+use crate::preview::{ConfigMaps, Job};
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use k8s_openapi::api::core::v1::ConfigMap;
 use kube::{Resource, api::ObjectMeta};
 use serde_json::Value;
 use sparktenant_api::{
+    application::StoredApplication,
     field::{self, FieldError},
+    schedule::StoredSchedule,
+    tenant::{StoredClass, StoredTenant},
     yaml,
 };
 use std::{
     fs::File,
     io::{self, Read},
-    path::Path,
+    path::{Path, PathBuf},
 };
 
 pub struct Manifest {
@@ -52,13 +57,65 @@ pub fn read(path: &Path) -> Result<Vec<Manifest>> {
     objects.zip(1..).map(manifest).collect()
 }
 
+pub fn read_all(paths: &[PathBuf]) -> Result<Vec<Manifest>> {
+    Ok(paths.iter().map(|path| read(path)).collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
+}
+
+/// The metadata and spec of each `K`.
+fn specs<K: Resource<DynamicType = ()>>(manifests: &[Manifest]) -> impl Iterator<Item = Result<(ObjectMeta, Value)>> {
+    manifests.iter().filter(|manifest| manifest.is::<K>()).map(|manifest| manifest.parts::<K>("spec"))
+}
+
+pub fn tenants(manifests: &[Manifest]) -> Result<Vec<StoredTenant>> {
+    specs::<StoredTenant>(manifests)
+        .map(|parts| parts.map(|(metadata, spec)| StoredTenant { metadata, spec, status: Default::default() }))
+        .collect()
+}
+
+pub fn classes(manifests: &[Manifest]) -> Result<Vec<StoredClass>> {
+    specs::<StoredClass>(manifests).map(|parts| parts.map(|(metadata, spec)| StoredClass { metadata, spec })).collect()
+}
+
+/// The ConfigMaps that `job` takes pod templates from.
+pub fn shared_templates(job: &Job, manifests: &[Manifest]) -> Result<ConfigMaps> {
+    let (wanted, mut found) = (job.config_maps(), ConfigMaps::new());
+    for manifest in manifests.iter().filter(|manifest| manifest.is::<ConfigMap>() && !wanted.is_empty()) {
+        let (metadata, data) = manifest.parts::<ConfigMap>("data")?;
+        if metadata.namespace.zip(job.namespace()).is_none_or(|(its, jobs)| its == jobs) {
+            found.insert(
+                metadata.name.unwrap_or_default(),
+                field::decode("data", &data).with_context(|| manifest.origin.clone())?,
+            );
+        }
+    }
+    match wanted.iter().find(|name| !found.contains_key(*name)) {
+        Some(missing) => {
+            bail!("{job} takes a pod template from ConfigMap {missing}; pass that too, in any of the files")
+        }
+        None => Ok(found),
+    }
+}
+
 impl Manifest {
-    pub fn is<K: Resource<DynamicType = ()>>(&self) -> bool {
+    /// `None` if it is of another kind.
+    pub fn job(&self) -> Result<Option<Job>> {
+        Ok(if self.is::<StoredSchedule>() {
+            let (metadata, spec) = self.parts::<StoredSchedule>("spec")?;
+            Some(Job::Schedule(Box::new(StoredSchedule { metadata, spec, status: Default::default() })))
+        } else if self.is::<StoredApplication>() {
+            let (metadata, spec) = self.parts::<StoredApplication>("spec")?;
+            Some(Job::Application(Box::new(StoredApplication { metadata, spec, status: Default::default() })))
+        } else {
+            None
+        })
+    }
+
+    fn is<K: Resource<DynamicType = ()>>(&self) -> bool {
         self.kind == K::kind(&())
     }
 
     /// The metadata of a `K`, and its field `content` as written.
-    pub fn parts<K: Resource<DynamicType = ()>>(&self, content: &str) -> Result<(ObjectMeta, Value)> {
+    fn parts<K: Resource<DynamicType = ()>>(&self, content: &str) -> Result<(ObjectMeta, Value)> {
         let parts = || {
             let version = K::api_version(&());
             ensure!(

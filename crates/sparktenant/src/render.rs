@@ -1,27 +1,16 @@
 //! `sparktenant render`: the controller's own builder, run on files.
 
-use crate::manifests::{self, Manifest};
+use crate::{
+    manifests::{self, Manifest},
+    preview::{Job, Tenant},
+    print,
+};
 use anyhow::{Context as _, Result, bail, ensure};
-use k8s_openapi::{api::core::v1::ConfigMap, jiff::Timestamp};
 use kube::ResourceExt;
-use serde_json::json;
-use sparktenant_api::{
-    StringMap,
-    application::StoredApplication,
-    field::{self, FieldError},
-    schedule::StoredSchedule,
-    settings::TenantSettings,
-    tenant::{DEFAULT_CLASS, StoredClass, StoredTenant},
-};
-use sparktenant_spark::{
-    schedule::{Schedule, in_template},
-    submission::{self, Context, Submission},
-};
-use std::{
-    collections::BTreeMap,
-    io::{self, Write},
-    path::{Path, PathBuf},
-};
+use serde_json::{Value, json};
+use sparktenant_api::{field::FieldError, tenant::DEFAULT_CLASS};
+use sparktenant_policy::Entry;
+use std::path::{Path, PathBuf};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -34,6 +23,9 @@ pub struct Options {
     /// The form of the List that is printed
     #[arg(short, long, value_enum, default_value = "yaml")]
     output: Format,
+    /// Print each value of the spec and the layer of the policy that it comes from, in place of the List
+    #[arg(long, conflicts_with = "output")]
+    explain: bool,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -42,122 +34,80 @@ enum Format {
     Json,
 }
 
-struct Tenant {
-    name: String,
-    namespace: String,
-    settings: TenantSettings,
-}
-
 pub fn run(options: &Options) -> Result<()> {
     let tenant = options.tenant.as_deref().map(read_tenant).transpose()?;
-    let manifests: Vec<Manifest> = options
-        .files
-        .iter()
-        .map(|file| manifests::read(file))
-        .collect::<Result<Vec<_>>>()?
-        .into_iter()
-        .flatten()
-        .collect();
-    let mut items = Vec::new();
+    let manifests = manifests::read_all(&options.files)?;
+    let (mut items, mut any) = (Vec::new(), false);
     for manifest in &manifests {
-        let is_schedule = manifest.is::<StoredSchedule>();
-        let application = if is_schedule {
-            first_run(manifest, tenant.as_ref())?
-        } else if manifest.is::<StoredApplication>() {
-            let (metadata, spec) = manifest.parts::<StoredApplication>("spec")?;
-            StoredApplication { metadata, spec, status: Default::default() }
-        } else {
-            continue;
-        };
-        let locate = |error| if is_schedule { in_template(error) } else { error };
-        let config_maps = shared_templates(&application, &manifests)?;
-        let submission = build(&application, tenant.as_ref(), &config_maps)
-            .map_err(locate)
-            .with_context(|| manifest.origin.clone())?;
-        submission
-            .warnings
-            .into_iter()
-            .for_each(|warning| eprintln!("warning: {}: {}", manifest.origin, locate(warning)));
-        items.push(submission.driver);
-        items.extend(submission.companions.iter().map(|companion| json!(companion)));
+        if let Some(job) = manifest.job()? {
+            let plain = Tenant::plain(job.namespace().unwrap_or_else(|| "default".to_owned()));
+            let rendered = render(&job, manifest, &manifests, tenant.as_ref().unwrap_or(&plain), options.explain);
+            items.extend(rendered.with_context(|| manifest.origin.clone())?);
+            any = true;
+        }
     }
-    ensure!(!items.is_empty(), "the input holds no SparkApplication or ScheduledSparkApplication");
+    ensure!(any, "the input holds no SparkApplication or ScheduledSparkApplication");
     let list = json!({"apiVersion": "v1", "kind": "List", "items": items});
-    let text = match options.output {
-        Format::Yaml => serde_saphyr::to_string(&list)?,
-        Format::Json => format!("{list:#}\n"),
-    };
-    match io::stdout().write_all(text.as_bytes()) {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error).context("writing the output"),
-        _ => Ok(()),
+    match options.output {
+        _ if options.explain => Ok(()),
+        Format::Yaml => print(&serde_saphyr::to_string(&list)?),
+        Format::Json => print(&format!("{list:#}\n")),
     }
 }
 
-/// A schedule's run, for a tick that stays the same from one call to the next.
-fn first_run(manifest: &Manifest, tenant: Option<&Tenant>) -> Result<StoredApplication> {
-    let (metadata, spec) = manifest.parts::<StoredSchedule>("spec")?;
-    let stored = StoredSchedule { metadata, spec, status: Default::default() };
-    let schedule = Schedule::parse(&stored, Timestamp::now()).with_context(|| manifest.origin.clone())?;
-    Ok(schedule.run(Timestamp::UNIX_EPOCH, &tenant.map(|tenant| tenant.settings.clone()).unwrap_or_default()))
-}
-
-fn build(
-    application: &StoredApplication,
-    tenant: Option<&Tenant>,
-    config_maps: &BTreeMap<String, StringMap>,
-) -> Result<Submission, FieldError> {
-    let own = application.namespace().unwrap_or_else(|| "default".to_owned());
-    let plain = Tenant { name: own.clone(), namespace: own, settings: TenantSettings::default() };
-    let Tenant { name, namespace, settings } = tenant.unwrap_or(&plain);
-    if let Some(other) = application.namespace().filter(|given| given != namespace) {
+fn render(
+    job: &Job,
+    manifest: &Manifest,
+    manifests: &[Manifest],
+    tenant: &Tenant,
+    explain: bool,
+) -> Result<Vec<Value>> {
+    let Tenant { name, namespace, .. } = tenant;
+    if let Some(other) = job.namespace().filter(|given| given != namespace) {
         let message = format!("is {other}, but tenant {name} runs its jobs in {namespace}; change it, or leave it out");
-        return Err(FieldError::new("metadata.namespace", message));
+        bail!(FieldError::new("metadata.namespace", message));
     }
-    submission::build(application, Context { tenant: name, namespace, settings, config_maps, now: None })
+    let config_maps = manifests::shared_templates(job, manifests)?;
+    // First, since it may be what explains a refusal.
+    if explain {
+        print(&format!("{job}\n{}", explanation(job.merge(tenant, &config_maps)?.entries)))?;
+    }
+    let submission = job.build(tenant, &config_maps)?;
+    for warning in submission.remarks() {
+        eprintln!("warning: {}: {}", manifest.origin, job.locate(warning));
+    }
+    let group = submission.pod_group.map(|(_, group)| json!(group));
+    let companions = submission.companions.iter().map(|companion| json!(companion));
+    Ok([submission.driver].into_iter().chain(companions).chain(group).collect())
 }
 
-fn shared_templates(application: &StoredApplication, manifests: &[Manifest]) -> Result<BTreeMap<String, StringMap>> {
-    let wanted = submission::shared_templates(application);
-    let mut found = BTreeMap::new();
-    for manifest in manifests.iter().filter(|manifest| manifest.is::<ConfigMap>() && !wanted.is_empty()) {
-        let (metadata, data) = manifest.parts::<ConfigMap>("data")?;
-        found.insert(
-            metadata.name.unwrap_or_default(),
-            field::decode("data", &data).with_context(|| manifest.origin.clone())?,
-        );
-    }
-    if let Some(missing) = wanted.iter().find(|template| !found.contains_key(&template.config_map)) {
-        bail!(
-            "{} takes a pod template from ConfigMap {}; pass that too, with another -f",
-            application.name_any(),
-            missing.config_map
-        );
-    }
-    Ok(found)
+fn explanation(mut entries: Vec<Entry>) -> String {
+    entries.sort_by(|one, other| (&one.written, one.layer).cmp(&(&other.written, other.layer)));
+    let mut rows: Vec<_> =
+        entries.iter().map(|entry| [entry.written.clone(), entry.layer.to_string(), entry.value.to_string()]).collect();
+    rows.dedup();
+    rows.insert(0, ["FIELD", "FROM", "VALUE"].map(str::to_owned));
+    let (fields, layers) = rows.iter().fold((0, 0), |(fields, layers), [field, layer, _]| {
+        (field.chars().count().max(fields), layer.len().max(layers))
+    });
+    // Formatting takes no width past 16 bits.
+    let fields = fields.min(100);
+    rows.iter().map(|[field, layer, value]| format!("  {field:fields$}  {layer:layers$}  {value}\n")).collect()
 }
 
 fn read_tenant(path: &Path) -> Result<Tenant> {
-    let manifests = manifests::read(path)?;
-    let tenants: Vec<_> = manifests.iter().filter(|manifest| manifest.is::<StoredTenant>()).collect();
-    let [manifest] = tenants[..] else {
-        bail!("{}: holds {} SparkTenants; --tenant needs exactly one", path.display(), tenants.len())
+    let (manifests, file) = (manifests::read(path)?, path.display());
+    let (tenants, classes) = (manifests::tenants(&manifests)?, manifests::classes(&manifests)?);
+    let [stored] = &tenants[..] else {
+        bail!("{file}: holds {} SparkTenants; --tenant needs exactly one", tenants.len())
     };
-    let (metadata, spec) = manifest.parts::<StoredTenant>("spec")?;
-    let tenant = StoredTenant { metadata, spec, status: Default::default() };
-
-    let classes = manifests
-        .iter()
-        .filter(|manifest| manifest.is::<StoredClass>())
-        .map(|manifest| manifest.parts::<StoredClass>("spec"));
-    let classes: Vec<_> =
-        classes.map(|parts| parts.map(|(metadata, spec)| StoredClass { metadata, spec })).collect::<Result<_>>()?;
-    let class = classes.iter().find(|class| class.name_any() == tenant.class_name());
+    let (origin, class_name) = (format!("{file}: SparkTenant {}", stored.name_any()), stored.class_name());
+    let class = classes.iter().find(|class| class.name_any() == class_name);
     ensure!(
-        class.is_some() || tenant.class_name() == DEFAULT_CLASS,
-        "{}: spec.className: SparkTenantClass {} is not in this file; add it as another document",
-        manifest.origin,
-        tenant.class_name()
+        class.is_some() || class_name == DEFAULT_CLASS,
+        "{origin}: spec.className: SparkTenantClass {class_name} is not in this file; add it as another document"
     );
-    let spec = tenant.resolve(class).with_context(|| manifest.origin.clone())?;
-    Ok(Tenant { name: tenant.name_any(), namespace: tenant.job_namespace(), settings: TenantSettings::from(&spec) })
+    let tenant = Tenant::resolve(stored, class, None).with_context(|| origin.clone())?;
+    ensure!(tenant.problems.is_empty(), "{origin}: {}", tenant.problems.join("\n"));
+    Ok(tenant)
 }

@@ -1,4 +1,4 @@
-//! `sparktenant render`, as a user runs it.
+//! The commands that need no cluster, as a user runs them.
 
 #![expect(clippy::unwrap_used, reason = "clippy exempts only the #[test] functions, not their helpers")]
 
@@ -11,10 +11,14 @@ use std::{
 const JOB: &str = "apiVersion: sparkoperator.k8s.io/v1beta2\nkind: SparkApplication\nmetadata: {name: pi}\n\
     spec:\n  image: spark\n  mainApplicationFile: local:///pi.py\n";
 
-/// Standard output, or else standard error. It runs in `examples/`, and can reach no cluster.
+/// Standard output, and on failure standard error after it. It runs in `examples/`, and can reach no cluster.
 fn render(arguments: &[&str], input: &str) -> Result<String, String> {
+    sparktenant(&[&["render"], arguments].concat(), input)
+}
+
+fn sparktenant(arguments: &[&str], input: &str) -> Result<String, String> {
     let mut command = Command::new(env!("CARGO_BIN_EXE_sparktenant"));
-    command.arg("render").args(arguments).current_dir("../../examples").env_clear();
+    command.args(arguments).current_dir("../../examples").env_clear();
     let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     // It may exit without reading.
     let _ = child.stdin.take().unwrap().write_all(input.as_bytes());
@@ -22,7 +26,7 @@ fn render(arguments: &[&str], input: &str) -> Result<String, String> {
     if output.status.success() {
         Ok(String::from_utf8(output.stdout).unwrap())
     } else {
-        Err(String::from_utf8(output.stderr).unwrap())
+        Err(String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
     }
 }
 
@@ -88,4 +92,44 @@ fn a_refusal_names_the_file_the_object_the_field_and_the_mend() {
         render(&["-f", "jobs/python.yaml", "--tenant", "demo/tenants.yaml"], "").unwrap_err().contains("exactly one")
     );
     assert!(render(&["-f", "absent.yaml"], "").unwrap_err().contains("absent.yaml: No such file"));
+}
+
+#[test]
+fn explain_says_where_each_value_came_from() {
+    let job = JOB
+        .replace("{name: pi}", "{name: pi, annotations: {sparktenant.dev/profile: large}}")
+        .replace("image: spark", "executor: {instances: 2, podSecurityContext: {runAsNonRoot: false}}");
+    insta::assert_snapshot!(render(&["-f", "-", "--tenant", "tenants/policy.yaml", "--explain"], &job).unwrap());
+}
+
+#[test]
+fn policy_check_lists_what_a_change_would_refuse_and_alter() {
+    let check = |changed: &str| {
+        let current = ["tenants/policy.yaml", "jobs/python.yaml", "jobs/dynamic-allocation.yaml", "jobs/schedule.yaml"];
+        sparktenant(
+            &[&["policy", "check", "-f", "-"], &current.map(|file| ["--against", file]).concat()[..]].concat(),
+            changed,
+        )
+    };
+    let policy = std::fs::read_to_string("../../examples/tenants/policy.yaml").unwrap();
+    assert_eq!(
+        check(&policy).unwrap(),
+        "tenant growth\n0 would be refused, 0 would change, 3 would stay as they are\n"
+    );
+
+    let class = policy.split("---").next().unwrap();
+    let stricter = class
+        .replace("{executors: 50}", "{executors: 5}")
+        .replace("metrics:1", "metrics:2")
+        .replace("concurrencyPolicy: Forbid", "failedRunHistoryLimit: 9");
+    insta::assert_snapshot!(check(&stricter).unwrap_err());
+
+    let misspelt =
+        check(&class.replace("runAsNonRoot", "runAsNonroot").replace("spec.nodeName", "spec.nodename")).unwrap_err();
+    for words in [
+        "broken: the class's spec.policy.enforced.driver.podSecurityContext.runAsNonroot: unknown",
+        "no field spec.nodename",
+    ] {
+        assert!(misspelt.contains(words), "{misspelt}");
+    }
 }

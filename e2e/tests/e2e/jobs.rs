@@ -1,6 +1,5 @@
 //! Real Spark.
 
-use k8s_openapi::ByteString;
 use sparktenant_e2e::*;
 use sparktenant_tests::*;
 use std::process::Command;
@@ -86,19 +85,6 @@ fn a_python_job_on_spark_3_5() {
 #[test]
 fn a_python_job_on_spark_4() {
     typed_fields_reach_driver_and_executor("4.0.1");
-}
-
-fn echo_jar() -> ByteString {
-    let (path, folder) = (tools("spark-4.0.1"), tempfile::tempdir().unwrap());
-    let jars = format!("{}/../lib/python3.11/site-packages/pyspark/jars/*", path.split(':').next().unwrap());
-    let tool = |name| {
-        let mut command = Command::new(name);
-        command.env("PATH", &path).current_dir(&folder);
-        command
-    };
-    run(tool("javac").args(["-proc:none", "-cp", &jars, "-d", "."]).arg(repository().join("e2e/jobs/Echo.java")));
-    run(tool("jar").args(["cf", "echo.jar", "Echo.class"]));
-    ByteString(std::fs::read(folder.path().join("echo.jar")).unwrap())
 }
 
 #[test]

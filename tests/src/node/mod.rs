@@ -6,6 +6,7 @@
 mod container;
 mod network;
 
+pub(crate) use container::program;
 pub use network::{Call, Fault};
 
 use crate::{Kube, RUNTIME, SYSTEM, eventually};

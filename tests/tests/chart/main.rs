@@ -152,21 +152,3 @@ fn plain_kubectl_applies_every_crd_twice_and_the_chart_works_beside_kubeflows() 
     driver.exit(0);
     assert!(text(&job.wait_for_state("COMPLETED")["submissionID"]).ends_with("-1"));
 }
-
-#[test]
-fn an_owner_may_edit_defaults_and_profiles_once_tenants_have_a_policy() {
-    let cluster = Cluster::bare();
-    cluster.install(&[]);
-    let policy = "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/policy";
-    let free_form = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
-    let team = cluster.tenant(json!({"members": one_of_each_role("p")}));
-    cluster
-        .object("CustomResourceDefinition", "", "sparktenants.sparktenant.dev")
-        .patch(json!([{"op": "add", "path": policy, "value": free_form}]));
-
-    let edit = |policy: Value| team.through(&cluster.as_user("p-owner")).try_patch(json!({"spec": {"policy": policy}}));
-    until("the new schema", || edit(json!({"defaults": {"image": "a"}, "profiles": {"large": {}}})), Reply::is_ok);
-    for field in ["enforced", "allowedRegistries"] {
-        assert_contains(edit(json!({field: {}})).refusal(), &format!("may not change spec.policy.{field}"));
-    }
-}

@@ -46,6 +46,11 @@ fn refusals() -> Vec<(Value, &'static str)> {
             json!({"executor": {"configMaps": [{"name": "a", "path": "/opt/spark/conf"}]}}),
             "two volumes are mounted at /opt/spark/conf",
         ),
+        (json!({"executor": {"javaOptions": "-Dspark.a=1"}}), "spec.executor.javaOptions: Spark refuses -Dspark"),
+        (
+            json!({"deps": {"packages": ["a:b:1", "nonsense"]}}),
+            "spec.deps.packages: \"nonsense\" is not a Maven coordinate",
+        ),
         (json!({"sparkUIOptions": {"servicePort": 80}}), "spec.sparkUIOptions: is not supported"),
         (conf("spark.master", "local"), "spec.sparkConf.spark.master: "),
         (conf("spark.kubernetes.namespace", "other"), "spec.sparkConf.spark.kubernetes.namespace: can only be"),
@@ -135,4 +140,21 @@ fn a_malformed_application_stops_no_other_even_across_a_restart() {
     cluster.node.resume(&team.name);
     team.submit("good", json!({})).driver();
     assert_contains(bad.failure(), "spec.executor.template.spec.containers[0].ports[0].containerPort");
+}
+
+#[test]
+fn what_would_stop_spark_itself_gets_a_warning() {
+    let cases = [
+        (json!({"executor": {"memory": "256m"}}), "spec.executor.memory: Spark does not start"),
+        (json!({"sparkConf": {"spark.task.cpus": "2"}}), "spec.sparkConf.spark.task.cpus: "),
+        (json!({"mainApplicationFile": "local://opt/a.py"}), "write local:///path"),
+        (json!({"restartPolicy": {"type": "OnFailure"}}), "retries nothing"),
+        (json!({"timeToLiveSeconds": -1}), "counts as 0"),
+        (json!({"driver": {"serviceAccount": "other"}}), "spec.driver.serviceAccount: the tenant gives other no right"),
+    ];
+    for (spec, words) in cases {
+        assert_contains(team().job("doubtful").dry_run(application(spec)).warnings.concat(), words);
+    }
+    let unlisted = team().submit("unlisted", json!({"driver": {"serviceAccount": "other"}}));
+    assert_contains(unlisted.failure(), "have it listed in the tenant's serviceAccounts.accounts");
 }

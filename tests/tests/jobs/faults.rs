@@ -132,8 +132,14 @@ fn a_passing_error_shows_as_a_wait_and_a_refused_service_as_a_failure_without_a_
 #[test]
 fn a_replay_is_not_refused_by_the_quota_that_its_own_objects_fill_nor_by_a_template_that_has_gone() {
     let cluster = Cluster::shared();
-    let team = cluster.tenant(json!({"quota": {"hard": {"pods": "2", "services": "2"}}}));
-    team.object("ResourceQuota", "sparktenant").wait("to be counted", |quota| quota["status"]["used"].is_object());
+    let team = cluster.tenant(json!({"quota": {"hard": {"services": "2"}}}));
+    // The queue passes over a quota with a scope, so the two drivers fill this one.
+    let pods = team
+        .object("ResourceQuota", "pods")
+        .create(json!({"spec": {"hard": {"pods": "2"}, "scopes": ["NotTerminating"]}}));
+    for quota in [pods, team.object("ResourceQuota", "sparktenant")] {
+        quota.wait("to be counted", |quota| quota["status"]["used"].is_object());
+    }
     let template = team.object("ConfigMap", "t").create(json!({"data": {"pod": "spec: {}"}}));
     cluster.node.inject(&team.name, |call| call.path.contains("/status").then_some(Fault::Reject));
     let shared = json!({"sparkConf": {"spark.kubernetes.driver.podTemplateFile": "configmap://t/pod"}});

@@ -193,3 +193,16 @@ fn a_driver_runs_when_its_main_container_does_and_a_silent_node_shows() {
     );
     job.wait_for_condition("Progressing", false, "NodeNotAnswering");
 }
+
+#[test]
+fn a_running_job_says_why_it_has_no_executor_and_that_its_driver_was_deleted() {
+    let job = team().run("stuck", json!({"executor": {"nodeSelector": {"nowhere": "true"}}}));
+    job.add_executor(1);
+    assert_contains(job.wait_for_condition("Progressing", false, "ExecutorsPending"), "0/1 nodes match");
+    let driver = job.driver();
+    driver.hold(true);
+    driver.delete();
+    driver.exit(143);
+    assert_contains(job.failure(), "ExitCode: 143, Reason: Error: the pod was deleted");
+    driver.hold(false);
+}

@@ -5,6 +5,9 @@ mod adoption;
 mod examples;
 mod faults;
 mod life_cycle;
+mod policy;
+mod queue;
+mod schedulers;
 mod schedules;
 mod submission;
 

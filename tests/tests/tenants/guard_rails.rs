@@ -61,10 +61,11 @@ fn a_quota_on_limits_refuses_no_job_or_sidecar_for_leaving_them_out() {
 #[test]
 fn a_full_quota_does_not_stop_the_controller_from_being_replaced() {
     let cluster = Cluster::shared();
-    let team = cluster.tenant(json!({"quota": {"hard": {"pods": "1"}}}));
+    let team = cluster.tenant(json!({"quota": {"hard": {"pods": "2"}}}));
     wait_until_counted(&team);
     let job = team.run("fills-it", json!({}));
-    assert_contains(team.submit("too-many", json!({})).failure(), "exceeded quota");
+    job.add_executor(1);
+    assert_contains(create_as_driver(&team, json!({})).refusal(), "exceeded quota");
 
     let old = cluster.object("Pod", SYSTEM, &cluster.node.leader(&team.name).pod);
     old.delete();

@@ -1,6 +1,7 @@
 //! The life of a tenant. These tests share a cluster and its manager.
 
 mod access;
+mod boundary;
 mod certificates;
 mod confinement;
 mod controller;

@@ -51,7 +51,7 @@ fn system_namespaces_are_refused() {
 fn of_two_tenants_for_one_namespace_one_wins_and_the_other_takes_over_later() {
     let cluster = Cluster::shared();
     let spec = json!({"namespace": {"name": unique("contested")}, "deletion": {"namespace": "Retain"}});
-    let mut teams = vec![cluster.new_tenant(spec.clone()), cluster.new_tenant(spec.clone())];
+    let mut teams = [cluster.new_tenant(spec.clone()), cluster.new_tenant(spec.clone())];
     let holder =
         teams[0].namespace_object().wait_until_present()["metadata"]["labels"]["sparktenant.dev/tenant"].take();
     teams.sort_by_key(|team| team.name != holder);

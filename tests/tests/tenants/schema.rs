@@ -41,7 +41,15 @@ fn a_bad_spec_is_refused_with_the_field_and_the_mend() {
             "must name one of accounts",
         ),
         (json!({"webhooks": {"enabled": false, "executorMemoryLimit": true}}), "spec.webhooks", "set enabled: true"),
-        (json!({"policy": {"defaults": {}}}), "spec.policy", "unknown field"),
+        (json!({"policy": {"allowedRegistries": ["a,b"]}}), "spec.policy.allowedRegistries[0]", "should match"),
+        (json!({"policy": {"maxPerJob": {"memory": "800GB"}}}), "spec.policy.maxPerJob.memory", "such as 200"),
+        (
+            json!({"policy": {"scheduleDefaults": {"concurrencyPolicy": "Skip"}}}),
+            "spec.policy.scheduleDefaults",
+            "\"Forbid\"",
+        ),
+        (json!({"quota": {"maxRunning": 0}}), "spec.quota.maxRunning", "greater than or equal to 1"),
+        (json!({"ui": {}}), "spec.ui", "unknown field"),
     ];
     for kind in ["SparkTenant", "SparkTenantClass"] {
         for (spec, field, mend) in &cases {

@@ -65,6 +65,9 @@ fn an_owner_may_change_nothing_else() {
         ("spec.namespace", json!({"spec": {"namespace": {"labels": {"a": "b"}}}})),
         ("spec.deletion", json!({"spec": {"deletion": {"protected": true}}})),
         ("spec.controller.image", json!({"spec": {"controller": {"enabled": true, "image": "mine"}}})),
+        ("spec.policy.enforced", json!({"spec": {"policy": {"enforced": {}}}})),
+        ("spec.policy.mode", json!({"spec": {"policy": {"mode": "Audit"}}})),
+        ("spec.policy.allowedRegistries", json!({"spec": {"policy": {"allowedRegistries": ["a"]}}})),
         ("spec.controller.replicas", json!({"spec": {"controller": {"replicas": 5}}})),
         ("metadata.finalizers", json!({"metadata": {"finalizers": null}})),
         ("metadata.labels", json!({"metadata": {"labels": {"a": "b"}}})),
@@ -74,5 +77,6 @@ fn an_owner_may_change_nothing_else() {
         assert_contains(as_owner.try_patch(patch).refusal(), &format!("an Owner may not change {field};"));
     }
     as_owner.patch(json!({"metadata": {"annotations": {"kubectl.kubernetes.io/last-applied-configuration": "{}"}}}));
+    as_owner.edit(json!({"policy": {"defaults": {"image": "a"}, "profiles": {"large": {}}, "scheduleDefaults": {"timeZone": "UTC"}}}));
     team.edit(json!({"podSecurity": "restricted"}));
 }

@@ -5,7 +5,7 @@ use k8s_openapi::api::core::v1::{
     Affinity, Container, EnvFromSource, EnvVar, HostAlias, Lifecycle, PodDNSConfig, PodSecurityContext,
     PodTemplateSpec, SecurityContext, Toleration, VolumeMount,
 };
-use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use schemars::{JsonSchema, Schema};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
@@ -34,16 +34,12 @@ pub(super) fn executor_fields(schema: &mut Schema) {
     rules::remove_properties(schema, "", Role::Executor.foreign_fields());
 }
 
-fn schemaless(_: &mut SchemaGenerator) -> Schema {
-    json_schema!({"type": "object", "x-kubernetes-preserve-unknown-fields": true})
-}
-
 // One struct serves both roles, because `serde(flatten)` would lose the paths of bad and unknown fields.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct RoleSpec {
     /// Any pod template. The other fields win over it.
-    #[schemars(schema_with = "schemaless")]
+    #[schemars(schema_with = "rules::any_object")]
     pub template: Option<PodTemplateSpec>,
     /// Default: the application's image.
     pub image: Option<String>,

@@ -1,6 +1,6 @@
 //! Schema transforms that make the API server refuse a bad value, and say how to mend it.
 
-use schemars::Schema;
+use schemars::{Schema, SchemaGenerator, json_schema};
 use serde_json::{Value, json};
 
 pub(crate) fn rule(schema: &mut Schema, rule: &str, message: &str) {
@@ -66,7 +66,7 @@ pub(crate) fn annotations(schema: &mut Schema) {
 
 pub(crate) fn labels(schema: &mut Schema) {
     annotations(schema);
-    let mut value = schemars::json_schema!({"type": "string", "maxLength": 63});
+    let mut value = json_schema!({"type": "string", "maxLength": 63});
     rule(
         &mut value,
         "!format.labelValue().validate(self).hasValue()",
@@ -83,13 +83,32 @@ pub(crate) fn unreserved_keys(schema: &mut Schema) {
     );
 }
 
-pub(crate) fn quantities(schema: &mut Schema) {
-    schema.insert("maxProperties".into(), json!(64));
-    let mut value = schemars::json_schema!({"x-kubernetes-int-or-string": true, "maxLength": 32});
+pub(crate) fn quantity(schema: &mut Schema) {
+    let description = schema.remove("description");
+    *schema = json_schema!({"x-kubernetes-int-or-string": true, "maxLength": 32});
+    schema.ensure_object().extend(description.map(|text| ("description".to_owned(), text)));
     rule(
-        &mut value,
+        schema,
         "type(self) == int ? self >= 0 : isQuantity(self) && !self.startsWith('-')",
         "write a Kubernetes quantity that is not negative, such as 200, 500m or 800Gi",
     );
+}
+
+pub(crate) fn quantities(schema: &mut Schema) {
+    let mut value = Schema::default();
+    quantity(&mut value);
+    map_of(schema, value);
+}
+
+pub(crate) fn any_object(_: &mut SchemaGenerator) -> Schema {
+    json_schema!({"type": "object", "x-kubernetes-preserve-unknown-fields": true})
+}
+
+pub(crate) fn any_objects(schema: &mut Schema) {
+    map_of(schema, any_object(&mut SchemaGenerator::default()));
+}
+
+fn map_of(schema: &mut Schema, value: Schema) {
+    schema.insert("maxProperties".into(), json!(64));
     schema.insert("additionalProperties".into(), value.into());
 }

@@ -23,7 +23,8 @@ pub struct Member {
     #[schemars(transform = rules::dns_label)]
     pub namespace: Option<String>,
     /// A Viewer reads jobs and logs. A Submitter also runs and deletes jobs. A Developer also manages ConfigMaps, Secrets
-    /// and claims, and may enter pods. An Owner may also enable, disable and cordon the tenant's controller.
+    /// and claims, and may enter pods. An Owner may also enable, disable and cordon the tenant's controller, and
+    /// edit its policy's defaults and profiles.
     pub role: MemberRole,
 }
 
@@ -71,6 +72,10 @@ impl ServiceAccountsSpec {
         } else {
             self.accounts.clone()
         }
+    }
+
+    pub fn names(&self) -> Vec<String> {
+        self.all().into_iter().map(|account| account.name).collect()
     }
 
     /// The schema cannot check this, since the list and the default may come from different layers.

@@ -1,6 +1,6 @@
 //! What the API server enforces in a tenant's namespace.
 
-use crate::crds::rules;
+use crate::{crds::rules, quantity};
 use k8s_openapi::{api::networking::v1::NetworkPolicyPeer, apimachinery::pkg::api::resource::Quantity};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -36,6 +36,38 @@ pub struct QuotaSpec {
     pub hard: Quantities,
     /// What containers get if they leave a request or limit out. A quota on CPU or memory would refuse them.
     pub container_defaults: ContainerDefaults,
+    /// How many jobs may have a driver at once. The others wait in the queue. Default: any number.
+    #[schemars(range(min = 1))]
+    pub max_running: Option<u32>,
+    /// How many jobs may wait in the queue. A new one past that is refused. Default: any number.
+    pub max_queued: Option<u32>,
+}
+
+/// The resources whose quota refuses a container that leaves them out, with the request and limit that it then gets.
+const BUILT_IN_DEFAULTS: [(&str, &str, &str); 2] = [("cpu", "100m", "1"), ("memory", "128Mi", "1Gi")];
+
+impl QuotaSpec {
+    /// What the namespace's LimitRange gives a container.
+    pub fn defaults(&self) -> ContainerDefaults {
+        let ContainerDefaults { mut requests, mut limits } = self.container_defaults.clone();
+        let amount = |quantity: &Quantity| quantity::nanos(&quantity.0);
+        for (resource, request, limit) in BUILT_IN_DEFAULTS {
+            let counts = |prefix| self.hard.contains_key(&format!("{prefix}{resource}"));
+            let [request, limit] = [request, limit].map(|text| Quantity(text.to_owned()));
+            // A built-in default gives way, so that the request never exceeds the limit.
+            if counts("limits.") && !limits.contains_key(resource) {
+                let limit =
+                    requests.get(resource).filter(|given| amount(given) > amount(&limit)).cloned().unwrap_or(limit);
+                limits.insert(resource.to_owned(), limit);
+            }
+            if ["", "requests.", "limits."].into_iter().any(counts) && !requests.contains_key(resource) {
+                let request =
+                    limits.get(resource).filter(|given| amount(given) < amount(&request)).cloned().unwrap_or(request);
+                requests.insert(resource.to_owned(), request);
+            }
+        }
+        ContainerDefaults { requests, limits }
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

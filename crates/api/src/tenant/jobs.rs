@@ -1,6 +1,6 @@
 //! Settings for all of a tenant's jobs.
 
-use crate::crds::rules;
+use crate::{crds::rules, names};
 use kube::core::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -25,6 +25,10 @@ pub struct JobsSpec {
     pub excluded_labels: Vec<String>,
     /// Asks Istio and Linkerd to inject, or not to inject, their proxy into job pods. Default: the mesh decides.
     pub mesh_injection: Option<MeshInjection>,
+    /// The schedulers that run the coscheduling plugin, which jobs may name as their batchScheduler.
+    /// Default: scheduler-plugins-scheduler.
+    #[schemars(length(max = 16), inner(length(min = 1, max = 253)))]
+    pub coschedulers: Vec<String>,
 }
 
 impl Default for JobsSpec {
@@ -42,15 +46,14 @@ impl Default for JobsSpec {
             lost_node: LostNodeSpec::default(),
             excluded_labels: tracking.map(str::to_owned).into(),
             mesh_injection: None,
+            coschedulers: vec!["scheduler-plugins-scheduler".to_owned()],
         }
     }
 }
 
 impl JobsSpec {
     pub fn excludes_label(&self, key: &str) -> bool {
-        self.excluded_labels
-            .iter()
-            .any(|pattern| pattern.strip_suffix('*').map_or(pattern == key, |start| key.starts_with(start)))
+        self.excluded_labels.iter().any(|pattern| names::matches(pattern, key))
     }
 }
 

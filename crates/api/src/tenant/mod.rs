@@ -4,6 +4,7 @@ mod access;
 mod controller;
 mod guard_rails;
 mod jobs;
+mod policy;
 mod spec;
 mod status;
 
@@ -11,6 +12,7 @@ pub use access::*;
 pub use controller::*;
 pub use guard_rails::*;
 pub use jobs::*;
+pub use policy::*;
 pub use spec::*;
 pub use status::*;
 
@@ -53,9 +55,11 @@ impl StoredTenant {
     }
 
     /// The tenant's settings over its class's, over the built-in defaults. Maps merge by key; lists replace.
+    /// The policy is the tenant's own: see [`Self::policies`].
     pub fn resolve(&self, class: Option<&StoredClass>) -> Result<SparkTenantSpec, FieldError> {
-        let mut merged = json!({});
+        let (mut merged, no_policy) = (json!({}), json!({"policy": null}));
         for layer in class.map(|class| &class.spec).into_iter().chain([&self.spec]) {
+            json_patch::merge(&mut merged, &no_policy);
             if !layer.is_null() {
                 json_patch::merge(&mut merged, &field::without_nulls(layer));
             }
@@ -63,6 +67,14 @@ impl StoredTenant {
         let spec: SparkTenantSpec = field::decode("spec", &merged)?;
         spec.service_accounts.check()?;
         Ok(spec)
+    }
+
+    pub fn policies(&self, class: Option<&StoredClass>) -> Result<Policies, FieldError> {
+        let of = |spec: Option<&Value>| {
+            let policy = spec.and_then(|spec| spec.get("policy")).filter(|policy| !policy.is_null());
+            policy.map_or_else(|| Ok(PolicySpec::default()), |policy| field::decode("spec.policy", policy))
+        };
+        Ok(Policies { class: of(class.map(|class| &class.spec))?, tenant: of(Some(&self.spec))? })
     }
 
     /// The best that can be said of a tenant that does not resolve: its own spec, or else the defaults.

@@ -1,6 +1,6 @@
 use super::{
-    ControllerSpec, JobsSpec, Member, NetworkSpec, PodSecurity, QuotaSpec, ServiceAccountsSpec, SparkTenantStatus,
-    WebhooksSpec,
+    ControllerSpec, JobsSpec, Member, NetworkSpec, PodSecurity, PolicySpec, QuotaSpec, ServiceAccountsSpec,
+    SparkTenantStatus, WebhooksSpec,
 };
 use crate::{StringMap, crds::rules};
 use kube::{CustomResource, core::Duration};
@@ -56,6 +56,8 @@ pub struct SparkTenantSpec {
     pub webhooks: WebhooksSpec,
     /// Timers and habits for all of the tenant's jobs.
     pub jobs: JobsSpec,
+    /// Templates for jobs, and restrictions on them. A class's enforced values and restrictions always hold.
+    pub policy: PolicySpec,
 }
 
 /// Settings for every SparkTenant of this class. A tenant's own value overrides its class's.

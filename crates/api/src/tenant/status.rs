@@ -1,4 +1,5 @@
-use super::Quantities;
+use super::{Policies, Quantities};
+use crate::crds::rules;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -12,6 +13,7 @@ pub mod condition {
     pub const NAMESPACE: &str = "NamespaceReady";
     pub const ACCESS: &str = "AccessReady";
     pub const GUARD_RAILS: &str = "GuardRailsReady";
+    pub const POLICY: &str = "PolicyReady";
     pub const CONTROLLER: &str = "ControllerReady";
     pub const WEBHOOKS: &str = "WebhooksReady";
     pub const UP_TO_DATE: &str = "UpToDate";
@@ -31,7 +33,7 @@ pub struct SparkTenantStatus {
     pub conditions: Vec<Condition>,
     /// The namespace that the tenant has claimed.
     pub namespace: Option<NamespaceStatus>,
-    /// Whether new jobs are held back, by the spec, the class or a deletion.
+    /// Whether new jobs are held back, by the spec, the class, a deletion or a policy that was never valid.
     pub cordoned: bool,
     /// Whether the spec or the class protects the tenant from deletion.
     pub protected: bool,
@@ -43,6 +45,9 @@ pub struct SparkTenantStatus {
     pub jobs: Option<JobCounts>,
     /// How much of the quota is in use. Refreshed when the job counts change, and every five minutes.
     pub usage: Option<Quantities>,
+    /// The class's and the tenant's policy as they are in force: a broken template has its last good version here.
+    #[schemars(schema_with = "rules::any_object")]
+    pub policy: Option<Policies>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -2,17 +2,21 @@
 
 mod adoption;
 mod pods;
+mod queue;
 mod submit;
 
 use crate::tenant::Tenant;
 use futures::{Stream, StreamExt, stream};
 use k8s_openapi::{
-    api::{core::v1::Pod, policy::v1::PodDisruptionBudget},
+    api::{
+        core::v1::{Pod, ResourceQuota},
+        policy::v1::PodDisruptionBudget,
+    },
     jiff::Timestamp,
 };
 use kube::{
     Resource, ResourceExt,
-    api::{DeleteParams, Patch, PatchParams, Preconditions},
+    api::{ApiResource, DeleteParams, Patch, PatchParams, Preconditions},
     runtime::reflector::{ObjectRef, Store},
 };
 use parking_lot::Mutex;
@@ -21,18 +25,23 @@ use sparktenant_api::{
     application::{SparkApplicationStatus, State, StoredApplication},
     labels,
 };
+use sparktenant_policy::spec_field;
 use sparktenant_runtime::{
     reconcile::{self, Reconciler, Result},
     status,
     telemetry::Telemetry,
     watch::{self, Change},
 };
-use sparktenant_spark::lifecycle::{self, Action, PodView, Step, World};
+use sparktenant_spark::{
+    lifecycle::{self, Action, PodView, Step, World},
+    submission::BatchScheduler,
+};
 use std::{
     collections::HashMap,
     sync::Arc,
     time::{Duration, Instant},
 };
+use tokio::sync::Notify;
 use tracing::warn;
 
 const CONCURRENCY: u16 = 16;
@@ -46,6 +55,7 @@ struct Applications {
     pods: Arc<pods::Cache>,
     adopted: adoption::Baselines,
     submitter: submit::Submitter,
+    queue: Arc<queue::Queue>,
     /// By UID: the resourceVersion that our last write of status replaced, and when.
     written: Mutex<HashMap<String, (Option<String>, Instant)>>,
 }
@@ -58,27 +68,45 @@ pub async fn run(
     telemetry: Arc<Telemetry>,
 ) {
     let pods = Arc::new(pods::Cache::default());
+    let (quotas, quota_changes) = watch::cached(tenant.api::<ResourceQuota>(), Default::default(), |_| {});
+    let ((wake, woken), stirred) = (futures::channel::mpsc::unbounded(), Arc::new(Notify::new()));
+    let stir = stirred.clone();
     let names = stream::select_all([
         changes.boxed(),
         pods.watch(tenant.api()).map(Change::One).boxed(),
         tenant.setting_changes().map(|()| Change::All).boxed(),
+        // It concerns no application, but stirs the queue like the rest.
+        quota_changes.map(|_| Change::One(String::new())).boxed(),
     ]);
+    let names = stream::select(names.inspect(move |_| stir.notify_one()), woken.map(Change::One));
     let mut triggers = watch::objects(names, store.clone(), Some(tenant.namespace.clone())).boxed();
-    watch::drive_until(&mut triggers, futures::future::join(store.wait_until_ready(), pods.complete())).await;
+    let caches = futures::future::join3(store.wait_until_ready(), pods.complete(), quotas.wait_until_ready());
+    watch::drive_until(&mut triggers, caches).await;
     let triggers = stream::iter(watch::everything(&store)).chain(triggers);
 
-    let submitter = submit::Submitter::new(tenant.clone());
+    let queue = Arc::new(queue::Queue {
+        tenant: tenant.clone(),
+        applications: store.clone(),
+        quotas,
+        pods: pods.clone(),
+        wake,
+        stirred,
+        line: Mutex::default(),
+    });
+    let submitter = submit::Submitter::new(tenant.clone(), queue.clone());
     let this = Arc::new(Applications {
         tenant,
         store: store.clone(),
         pods,
         adopted: Default::default(),
         submitter,
+        queue,
         written: Mutex::default(),
     });
     tokio::select! {
         () = reconcile::run(this.clone(), store, triggers, CONCURRENCY, telemetry) => {}
         () = this.keep_house() => {}
+        () = this.queue.run() => {}
     }
 }
 
@@ -92,14 +120,20 @@ impl Reconciler for Applications {
             return Ok(None);
         }
         let Some(edited) = self.adopted.is_edited(&self.tenant, application).await? else { return Ok(None) };
-        let (pods, settings) = (self.observe_pods(application).await?, self.tenant.settings());
+        let (pods, settings) = (self.observe_pods(application).await?, self.queue.settings());
         let mut step =
             lifecycle::decide(World { application, pods: &pods, settings: &settings, edited, now: Timestamp::now() });
 
-        let mut failure = None;
+        let (mut failure, submits) = (None, step.actions.iter().any(|action| matches!(action, Action::Submit { .. })));
         for action in std::mem::take(&mut step.actions) {
             failure = failure.or(self.act(application, action, &mut step).await.err());
         }
+        let was_refused = matches!(step.status.state(), State::SubmissionFailed | State::Failed);
+        self.queue.has_answered(
+            &application.name_any(),
+            &settings,
+            (submits && !was_refused) || step.status.has_live_driver(),
+        );
         let mut again = step.wake.map(|time| Timestamp::now().duration_until(time).try_into().unwrap_or_default());
         match difference(&application.status, &step.status) {
             Difference::None => {}
@@ -177,9 +211,9 @@ impl Applications {
     async fn record(&self, application: &StoredApplication, step: &Step<'_>) -> Result<()> {
         if application.status.has_live_driver()
             && !step.status.has_live_driver()
-            && let Err(error) = self.drop_budget(application).await
+            && let Err(error) = self.drop_reservations(application).await
         {
-            warn!(%error, "could not delete the PodDisruptionBudget; it goes with the driver's pod");
+            warn!(%error, "could not delete the PodDisruptionBudget or PodGroup; it goes with its owner");
         }
         let stored = match status::write(&self.tenant.api(), application, &step.status).await {
             Err(error) if error.code() == Some(404) => return Ok(()),
@@ -196,13 +230,20 @@ impl Applications {
         Ok(())
     }
 
-    async fn drop_budget(&self, application: &StoredApplication) -> Result<()> {
-        let wanted = application.spec_field("driverPodDisruptionBudget").unwrap_or(false);
-        let Some(name) = application.status.driver_info.pod_name.as_ref().filter(|_| wanted) else { return Ok(()) };
-        let budgets = self.tenant.api::<PodDisruptionBudget>();
-        let budget = budgets.get_metadata_opt(name).await?;
-        if budget.is_some_and(|budget| budget.labels().get(labels::APP_NAME) == application.metadata.name.as_ref()) {
-            budgets.delete_opt(name, &DeleteParams::default()).await?;
+    /// Deletes what would go on holding nodes, or room in a batch scheduler's queue.
+    async fn drop_reservations(&self, application: &StoredApplication) -> Result<()> {
+        let settings = self.tenant.settings();
+        let has_budget = spec_field(&settings.policies, application, "driverPodDisruptionBudget").unwrap_or(false);
+        let driver = application.status.driver_info.pod_name.clone().filter(|_| has_budget);
+        let budget = driver.map(|name| (ApiResource::erase::<PodDisruptionBudget>(&()), name));
+        let scheduler = spec_field::<String>(&settings.policies, application, "batchScheduler");
+        let group = scheduler.and_then(|name| BatchScheduler::named(&name, &settings)?.group(&application.name_any()));
+        for (kind, name) in budget.into_iter().chain(group) {
+            let api = self.tenant.api_of(&kind);
+            let found = api.get_metadata_opt(&name).await?;
+            if found.is_some_and(|found| found.labels().get(labels::APP_NAME) == application.metadata.name.as_ref()) {
+                api.delete_opt(&name, &DeleteParams::default()).await?;
+            }
         }
         Ok(())
     }

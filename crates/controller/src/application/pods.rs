@@ -1,4 +1,4 @@
-//! The pods of the tenant's applications, by application.
+//! The pods of the tenant's namespace, by application. Those of none are kept too, since they take up quota.
 
 use futures::{Stream, StreamExt, stream};
 use k8s_openapi::api::core::v1::Pod;
@@ -26,6 +26,8 @@ pub struct Cache {
 struct Index {
     /// By the application's name, then the pod's UID.
     pods: HashMap<String, HashMap<String, PodView>>,
+    /// The application of each pod that exists, by UID.
+    homes: HashMap<String, String>,
     /// The UIDs that the list in progress has shown.
     relisted: HashSet<String>,
 }
@@ -34,7 +36,7 @@ impl Cache {
     /// Feeds the cache, and yields the name of each application whose pods have changed.
     pub fn watch(self: &Arc<Self>, pods: Api<Pod>) -> impl Stream<Item = String> + use<> {
         let cache = self.clone();
-        watch::events(pods, Config::default().labels(labels::APP_NAME)).flat_map(move |event| {
+        watch::events(pods, Config::default()).flat_map(move |event| {
             let listed = matches!(event, Event::InitDone);
             let changed = cache.index.lock().take(event);
             if listed {
@@ -51,6 +53,15 @@ impl Cache {
 
     pub fn of(&self, application: &str) -> Vec<PodView> {
         self.index.lock().pods.get(application).map(|pods| pods.values().cloned().collect()).unwrap_or_default()
+    }
+
+    pub fn has_driver(&self, application: &str, submission_id: &str) -> bool {
+        let is_it = |pod: &PodView| pod.role == Some(Role::Driver) && pod.submission_id == submission_id;
+        self.index.lock().pods.get(application).is_some_and(|pods| pods.values().any(is_it))
+    }
+
+    pub fn for_each(&self, mut visit: impl FnMut(&str, &HashMap<String, PodView>)) {
+        self.index.lock().pods.iter().for_each(|(application, pods)| visit(application, pods));
     }
 
     pub fn forget_deleted_of(&self, application: &str) {
@@ -86,20 +97,29 @@ impl Index {
                     changed.extend((!gone.is_empty()).then(|| application.clone()));
                     gone.into_iter().for_each(|pod| bury(pods, pod));
                 }
+                self.homes.retain(|uid, _| listed.contains(uid));
                 changed
             }
         }
     }
 
     fn update(&mut self, pod: &Pod, deleted: bool) -> Vec<String> {
-        let Some(application) = pod.labels().get(labels::APP_NAME) else { return Vec::new() };
+        let application = pod.labels().get(labels::APP_NAME).cloned().unwrap_or_default();
         let (pods, view) = (self.pods.entry(application.clone()).or_default(), PodView::from(pod));
-        if deleted {
-            bury(pods, view);
-        } else if pods.insert(view.uid.clone(), view.clone()) == Some(view) {
+        if !deleted && pods.get(&view.uid) == Some(&view) {
             return Vec::new();
         }
-        vec![application.clone()]
+        let uid = view.uid.clone();
+        if deleted {
+            bury(pods, view);
+            self.homes.remove(&uid);
+            return vec![application];
+        }
+        pods.insert(uid.clone(), view);
+        // Its label was changed.
+        let left = self.homes.insert(uid.clone(), application.clone()).filter(|home| *home != application);
+        left.iter().for_each(|home| drop(self.pods.get_mut(home).and_then(|pods| pods.remove(&uid))));
+        left.into_iter().chain([application]).collect()
     }
 }
 

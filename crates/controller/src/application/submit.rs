@@ -1,6 +1,7 @@
 //! Creates one attempt's objects. Each write is create-only and each name is derived, so a replay finds what the
 //! first try made and goes on from there.
 
+use super::queue::Queue;
 use crate::tenant::Tenant;
 use k8s_openapi::{
     api::{
@@ -11,13 +12,13 @@ use k8s_openapi::{
     jiff::{SignedDuration, Timestamp},
 };
 use kube::{
-    Api, ResourceExt,
-    api::{ApiResource, DeleteParams, DynamicObject, PostParams, Preconditions},
+    ResourceExt,
+    api::{ApiResource, DeleteParams, DynamicObject, Patch, PatchParams, PostParams, Preconditions},
 };
 use parking_lot::Mutex;
 use serde_json::json;
 use sparktenant_api::{
-    application::StoredApplication,
+    application::{State, StoredApplication},
     conditions::{Finding, Notice},
     field::FieldError,
     labels, names,
@@ -28,6 +29,7 @@ use sparktenant_runtime::{
 };
 use sparktenant_spark::{
     lifecycle::{Outcome, PodView, Step},
+    queue::Verdict,
     submission::{Companion, Submission},
 };
 use std::{collections::HashSet, sync::Arc};
@@ -38,6 +40,7 @@ const BUDGET_PATIENCE: SignedDuration = SignedDuration::from_secs(30);
 
 pub struct Submitter {
     tenant: Arc<Tenant>,
+    queue: Arc<Queue>,
     /// Hashes of the executor pods that the API server has lately accepted.
     tried: Mutex<HashSet<String>>,
 }
@@ -46,6 +49,8 @@ pub struct Submitter {
 enum Halt {
     Refused(String),
     Blocked(Finding),
+    /// The queue has not let it through. Without an outcome, the queue has yet to say.
+    Held(Option<Outcome>),
     Failed(Error),
 }
 
@@ -56,8 +61,8 @@ impl<E: Into<Error>> From<E> for Halt {
 }
 
 impl Submitter {
-    pub fn new(tenant: Arc<Tenant>) -> Self {
-        Self { tenant, tried: Mutex::default() }
+    pub fn new(tenant: Arc<Tenant>, queue: Arc<Queue>) -> Self {
+        Self { tenant, queue, tried: Mutex::default() }
     }
 
     pub fn forget_trials(&self) {
@@ -83,13 +88,8 @@ impl Submitter {
             (Err(error), _) => Err(error.into()),
         };
         match created {
-            Ok(Submission { driver_name, spark_id, warnings, .. }) => {
-                step.submitted(Outcome::Started { driver: driver_name, spark_id });
-                if !warnings.is_empty() && step.status.execution_attempts == 1 {
-                    let note: Vec<String> = warnings.iter().map(ToString::to_string).collect();
-                    step.notices.push(Notice::warning("SpecWarning", note.join("\n")));
-                }
-            }
+            Ok(submission) => Self::announce(submission, step),
+            Err(Halt::Held(outcome)) => outcome.into_iter().for_each(|outcome| step.submitted(outcome)),
             Err(Halt::Refused(cause)) => step.submitted(Outcome::Refused(cause)),
             Err(Halt::Blocked(why)) => step.submitted(Outcome::Blocked(why)),
             Err(Halt::Failed(error)) => {
@@ -104,6 +104,45 @@ impl Submitter {
         Ok(())
     }
 
+    fn announce(submission: Submission, step: &mut Step) {
+        let Submission { driver_name, spark_id, warnings, overrides, violations, .. } = submission;
+        step.submitted(Outcome::Started { driver: driver_name, spark_id });
+        if step.status.execution_attempts == 1 {
+            let violations = violations.into_iter().map(|violation| violation.error).collect();
+            for (reason, remarks) in
+                [("SpecWarning", warnings), ("PolicyOverride", overrides), ("PolicyViolation", violations)]
+            {
+                step.notices.extend(Notice::listing(reason, remarks.iter().map(ToString::to_string)));
+            }
+        }
+    }
+
+    async fn await_turn(&self, application: &StoredApplication, submission: &Submission) -> Result<(), Halt> {
+        if application.labels().contains_key(labels::KUEUE) {
+            return Ok(());
+        }
+        let (verdict, place) = self.queue.ask(application, submission).ok_or(Halt::Held(None))?;
+        Err(match verdict {
+            Verdict::Go => return Ok(()),
+            Verdict::Full(why) => Halt::Refused(why),
+            Verdict::Never(why) => Halt::Held(Some(Outcome::TooLarge(why))),
+            Verdict::Wait { position, lacks } => {
+                // Not while the first status is to be written, which this write would make stale.
+                if application.status.state() != State::New && !application.annotations().contains_key(labels::ARRIVAL)
+                {
+                    let patch = Patch::Merge(
+                        json!({"metadata": {"uid": application.uid(), "annotations": {labels::ARRIVAL: place.arrival.to_string()}}}),
+                    );
+                    self.tenant
+                        .api::<StoredApplication>()
+                        .patch_metadata(&application.name_any(), &PatchParams::default(), &patch)
+                        .await?;
+                }
+                Halt::Held(Some(Outcome::Queued { position, lacks }))
+            }
+        })
+    }
+
     async fn create_all(
         &self,
         application: &StoredApplication,
@@ -111,11 +150,30 @@ impl Submitter {
         begun: bool,
     ) -> Result<Submission, Halt> {
         if !begun {
+            self.await_turn(application, &submission).await?;
             self.try_executor(&submission).await?;
         }
-        let driver = self
+        if let Some((kind, group)) = submission.pod_group.clone() {
+            let missing = format!(
+                "spec.batchScheduler: the cluster has no PodGroup of {}; install that scheduler, or remove this field",
+                kind.api_version
+            );
+            match self.create(application, kind, group).await {
+                Err(Halt::Failed(error)) if error.code() == Some(404) => return Err(Halt::Refused(missing)),
+                outcome => drop(outcome?),
+            }
+        }
+        let reservation = json!(submission.demand.executors).to_string();
+        json_patch::merge(
+            &mut submission.driver,
+            &json!({"metadata": {"annotations": {labels::RESERVATION: reservation}}}),
+        );
+        let (driver, is_new) = self
             .create(application, ApiResource::erase::<Pod>(&()), serde_json::from_value(submission.driver.clone())?)
             .await?;
+        for violation in submission.violations.iter().filter(|_| is_new) {
+            self.tenant.audited.with_label_values(&[violation.rule]).inc();
+        }
         let owner = OwnerReference {
             api_version: "v1".to_owned(),
             kind: "Pod".to_owned(),
@@ -151,10 +209,6 @@ impl Submitter {
         Ok(submission)
     }
 
-    fn api(&self, resource: &ApiResource) -> Api<DynamicObject> {
-        Api::namespaced_with(self.tenant.client.clone(), &self.tenant.namespace, resource)
-    }
-
     /// An executor that the API server refuses would otherwise show only in the log of a driver that waits for ever.
     async fn try_executor(&self, submission: &Submission) -> Result<(), Halt> {
         let mut shape = submission.sample_executor.clone();
@@ -164,12 +218,21 @@ impl Submitter {
         if self.tried.lock().contains(&key) {
             return Ok(());
         }
-        let (pods, sample) =
-            (self.api(&ApiResource::erase::<Pod>(&())), serde_json::from_value(submission.sample_executor.clone())?);
+        let (pods, sample) = (
+            self.tenant.api_of(&ApiResource::erase::<Pod>(&())),
+            serde_json::from_value(submission.sample_executor.clone())?,
+        );
         match pods.create(&PostParams { dry_run: true, field_manager: None }, &sample).await.map_err(Error::from) {
             Ok(_) => drop(self.tried.lock().insert(key)),
             // There may be room by the time that the driver asks.
-            Err(error) if error.to_string().contains("exceeded quota") => {}
+            Err(error) if is_over_quota(&error) => {}
+            Err(error) if error.is_refusal() && error.to_string().contains("looking up service account") => {
+                let mend =
+                    "use one of the tenant's accounts, or have it listed in the tenant's serviceAccounts.accounts";
+                return Err(Halt::Refused(format!(
+                    "the serviceAccount of spec.driver or spec.executor does not exist; {mend}: {error}"
+                )));
+            }
             Err(error) if error.is_refusal() => {
                 return Err(Halt::Refused(format!("spec.executor: the API server refuses such a pod: {error}")));
             }
@@ -178,19 +241,26 @@ impl Submitter {
         Ok(())
     }
 
+    /// The object, and whether this call made it.
     async fn create(
         &self,
         application: &StoredApplication,
         resource: ApiResource,
         wanted: DynamicObject,
-    ) -> Result<DynamicObject, Halt> {
-        let (api, name, kind) = (self.api(&resource), wanted.name_any(), resource.kind.as_str());
+    ) -> Result<(DynamicObject, bool), Halt> {
+        let (api, name, kind) = (self.tenant.api_of(&resource), wanted.name_any(), resource.kind.as_str());
         let params = PostParams { dry_run: false, field_manager: Some(FIELD_MANAGER.to_owned()) };
         let refusal = match api.create(&params, &wanted).await {
-            Ok(created) => return Ok(created),
+            Ok(created) => return Ok((created, true)),
             Err(kube::Error::Api(status)) if status.is_already_exists() => None,
             Err(error) => match Error::from(error) {
-                error if error.is_refusal() => Some(format!("spec.driver: the API server refuses its {kind}: {error}")),
+                // The queue cannot know every quota, nor how soon one is counted again after a pod has ended.
+                error if kind == "Pod" && is_over_quota(&error) => {
+                    Some(Halt::Blocked(Finding::no("QuotaExceeded", error.to_string())))
+                }
+                error if error.is_refusal() => {
+                    Some(Halt::Refused(format!("spec.driver: the API server refuses its {kind}: {error}")))
+                }
                 error => return Err(error.into()),
             },
         };
@@ -199,8 +269,8 @@ impl Submitter {
         let found = match (api.get_opt(&name).await.map_err(Error::from), refusal) {
             (Ok(Some(found)), _) => found,
             (Ok(None), None) => return Err(Error::Stale.into()),
-            (Ok(None), Some(refusal)) => return Err(Halt::Refused(refusal)),
-            (Err(error), Some(refusal)) if error.is_refusal() => return Err(Halt::Refused(refusal)),
+            (Ok(None), Some(refusal)) => return Err(refusal),
+            (Err(error), Some(refusal)) if error.is_refusal() => return Err(refusal),
             (Err(error), _) => return Err(error.into()),
         };
         let identity = |object: &DynamicObject| {
@@ -211,7 +281,7 @@ impl Submitter {
         };
         let leaving = found.metadata.deletion_timestamp.is_some();
         if identity(&found) == identity(&wanted) && !leaving {
-            return Ok(found);
+            return Ok((found, false));
         }
         // Left by an earlier attempt, by Kubeflow's operator, or by a deleted application of this name.
         let ours = found.owner_references().iter().any(|owner| match owner.kind.as_str() {
@@ -230,11 +300,15 @@ impl Submitter {
                 &DeleteParams::default().preconditions(Preconditions { uid: found.uid(), resource_version: None }),
             )
             .await?;
-            return Ok(api.create(&params, &wanted).await?);
+            return Ok((api.create(&params, &wanted).await?, true));
         }
         Err(Halt::Blocked(Finding::no(
             "WaitingForOldObject",
             format!("waiting for {kind} {name} of an earlier run to go"),
         )))
     }
+}
+
+fn is_over_quota(error: &Error) -> bool {
+    error.to_string().contains("exceeded quota")
 }

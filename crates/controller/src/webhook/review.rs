@@ -30,6 +30,13 @@ pub async fn validate(
             "the mutating webhook did not answer"
         });
     }
+    let joins_queue = old.is_none()
+        && !is_schedule(&object)
+        && spec.get("suspend") != Some(&Value::Bool(true))
+        && !object.labels().contains_key(labels::KUEUE);
+    if let Some(refusal) = tenant.queue_refusal().filter(|_| joins_queue) {
+        return response.deny(refusal);
+    }
     // What could no longer be created can still be suspended, and given a time to live.
     if old.is_some_and(|old| spec_hash(&spec_of(&old)) == spec_hash(&spec)) {
         return response;

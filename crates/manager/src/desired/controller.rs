@@ -17,10 +17,7 @@ use k8s_openapi::{
     apimachinery::pkg::{apis::meta::v1::LabelSelector, util::intstr::IntOrString},
 };
 use kube::api::ObjectMeta;
-use sparktenant_api::{
-    StringMap, labels,
-    settings::{SETTINGS_KEY, TenantSettings},
-};
+use sparktenant_api::{StringMap, labels, settings::SETTINGS_KEY};
 use sparktenant_runtime::process::{METRICS_PORT, WEBHOOK_PORT};
 
 const CONTAINER: &str = "controller";
@@ -54,14 +51,14 @@ impl Tenant<'_> {
             })?,
             self.binding("controller", account)?,
             wanted(Lease { metadata: self.in_system(), spec: None })?,
-            self.settings()?,
+            self.settings_map()?,
             wanted(self.service())?,
             wanted(self.deployment(image))?,
         ])
     }
 
-    pub fn settings(&self) -> Result<Wanted> {
-        let data = string_map([(SETTINGS_KEY, &serde_json::to_string_pretty(&TenantSettings::from(self.spec))?)]);
+    pub fn settings_map(&self) -> Result<Wanted> {
+        let data = string_map([(SETTINGS_KEY, &serde_json::to_string(self.settings)?)]);
         wanted(ConfigMap { metadata: self.in_system(), data: Some(data), ..Default::default() })
     }
 

@@ -8,15 +8,9 @@ use k8s_openapi::{
         core::v1::{LimitRange, LimitRangeItem, LimitRangeSpec, ResourceQuota, ResourceQuotaSpec},
         networking::v1::{NetworkPolicy, NetworkPolicyIngressRule, NetworkPolicyPeer, NetworkPolicySpec},
     },
-    apimachinery::pkg::{api::resource::Quantity, apis::meta::v1::LabelSelector},
+    apimachinery::pkg::apis::meta::v1::LabelSelector,
 };
-use sparktenant_api::{
-    quantity,
-    tenant::{NamespaceOrigin, QuotaSpec},
-};
-
-/// The resources whose quota refuses a container that leaves them out, with the request and limit that it then gets.
-const CONTAINER_DEFAULTS: [(&str, &str, &str); 2] = [("cpu", "100m", "1"), ("memory", "128Mi", "1Gi")];
+use sparktenant_api::tenant::{ContainerDefaults, NamespaceOrigin, QuotaSpec};
 
 impl Tenant<'_> {
     pub fn guard_rails(&self, origin: NamespaceOrigin) -> Result<Vec<Wanted>> {
@@ -55,25 +49,7 @@ impl Tenant<'_> {
 }
 
 fn container_defaults(quota: &QuotaSpec) -> Option<LimitRangeItem> {
-    let (mut requests, mut limits) =
-        (quota.container_defaults.requests.clone(), quota.container_defaults.limits.clone());
-    let amount = |quantity: &Quantity| quantity::nanos(&quantity.0);
-    for (resource, request, limit) in CONTAINER_DEFAULTS {
-        let counts = |prefix| quota.hard.contains_key(&format!("{prefix}{resource}"));
-        let [request, limit] = [request, limit].map(|text| Quantity(text.to_owned()));
-        // A built-in default gives way, so that the request never exceeds the limit.
-        if counts("limits.") && !limits.contains_key(resource) {
-            limits.insert(
-                resource.to_owned(),
-                requests.get(resource).filter(|given| amount(given) > amount(&limit)).cloned().unwrap_or(limit),
-            );
-        }
-        if ["", "requests.", "limits."].into_iter().any(counts) && !requests.contains_key(resource) {
-            let request =
-                limits.get(resource).filter(|given| amount(given) < amount(&request)).cloned().unwrap_or(request);
-            requests.insert(resource.to_owned(), request);
-        }
-    }
+    let ContainerDefaults { requests, limits } = quota.defaults();
     (!requests.is_empty() || !limits.is_empty()).then(|| LimitRangeItem {
         type_: "Container".to_owned(),
         default_request: Some(requests),

@@ -12,7 +12,11 @@ use crate::{
 use anyhow::{Context, Result};
 use kube::{Resource, ResourceExt, api::ObjectMeta};
 use serde::Serialize;
-use sparktenant_api::{StringMap, labels, settings, tenant::SparkTenantSpec};
+use sparktenant_api::{
+    StringMap, labels,
+    settings::{self, TenantSettings},
+    tenant::SparkTenantSpec,
+};
 
 pub use controller::image_of;
 
@@ -24,6 +28,8 @@ pub struct Tenant<'a> {
     pub name: &'a str,
     pub namespace: &'a str,
     pub spec: &'a SparkTenantSpec,
+    /// What its controller is told, with the policies that are in force.
+    pub settings: &'a TenantSettings,
     pub installation: &'a Installation,
 }
 

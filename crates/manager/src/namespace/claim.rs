@@ -7,8 +7,9 @@ use kube::api::ObjectMeta;
 use serde::{Deserialize, Serialize};
 use sparktenant_api::{
     StringMap, labels,
-    tenant::{NamespaceOrigin, PodSecurity, SparkTenantSpec},
+    tenant::{NamespaceOrigin, PodSecurity, Policies, SparkTenantSpec},
 };
+use sparktenant_policy::registries;
 use std::collections::BTreeMap;
 
 type Displaced = BTreeMap<String, Option<String>>;
@@ -54,7 +55,13 @@ pub fn created(name: &str, tenant: &str) -> ObjectMeta {
 }
 
 /// The namespace as `tenant` wants it.
-pub fn claimed(namespace: &ObjectMeta, tenant: &str, spec: &SparkTenantSpec, origin: NamespaceOrigin) -> ObjectMeta {
+pub fn claimed(
+    namespace: &ObjectMeta,
+    tenant: &str,
+    spec: &SparkTenantSpec,
+    policies: &Policies,
+    origin: NamespaceOrigin,
+) -> ObjectMeta {
     let by_default = (origin == NamespaceOrigin::Created).then_some(PodSecurity::Baseline);
     let mut wanted = spec.namespace.labels.clone();
     wanted.insert(labels::TENANT.to_owned(), tenant.to_owned());
@@ -67,7 +74,7 @@ pub fn claimed(namespace: &ObjectMeta, tenant: &str, spec: &SparkTenantSpec, ori
         labels: overlay(namespace.labels.get_or_insert_default(), wanted),
         annotations: overlay(
             annotations,
-            spec.namespace.annotations.clone().into_iter().chain(parameters(spec)).collect(),
+            spec.namespace.annotations.clone().into_iter().chain(parameters(spec, policies)).collect(),
         ),
     };
     annotations.insert(labels::CLAIM.to_owned(), serde_json::json!(claim).to_string());
@@ -75,9 +82,16 @@ pub fn claimed(namespace: &ObjectMeta, tenant: &str, spec: &SparkTenantSpec, ori
 }
 
 /// What the chart's admission policies read. It is on the namespace because the team cannot edit that.
-fn parameters(spec: &SparkTenantSpec) -> StringMap {
-    let accounts: Vec<String> = spec.service_accounts.all().into_iter().map(|account| account.name).collect();
-    [(labels::ACCOUNTS.to_owned(), accounts.join(","))].into()
+fn parameters(spec: &SparkTenantSpec, policies: &Policies) -> StringMap {
+    let only_accounts = [&policies.class, &policies.tenant]
+        .iter()
+        .any(|policy| policy.only_tenant_accounts == Some(true) && !policy.is_audit());
+    let parameters = [
+        (labels::ACCOUNTS, Some(spec.service_accounts.names().join(","))),
+        (labels::ONLY_ACCOUNTS, only_accounts.then(|| "true".to_owned())),
+        (labels::REGISTRIES, registries::enforced(policies).map(|prefixes| prefixes.join(","))),
+    ];
+    parameters.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))).collect()
 }
 
 /// The namespace without its tenant. One that we created keeps its Pod Security level, since pods may outlive us there.
@@ -139,11 +153,11 @@ mod tests {
         let strict = spec(
             json!({"podSecurity": "restricted", "namespace": {"labels": {"team": "new"}, "annotations": {"a": "b"}}}),
         );
-        let held = claimed(&before, "t", &strict, NamespaceOrigin::Adopted);
+        let held = claimed(&before, "t", &strict, &Policies::default(), NamespaceOrigin::Adopted);
         assert_eq!(json!(held.labels), json!({labels::POD_SECURITY: "restricted", "team": "new", labels::TENANT: "t"}));
-        assert_eq!(claimed(&held, "t", &strict, NamespaceOrigin::Adopted), held);
+        assert_eq!(claimed(&held, "t", &strict, &Policies::default(), NamespaceOrigin::Adopted), held);
 
-        let relaxed = claimed(&held, "t", &spec(json!({})), NamespaceOrigin::Adopted);
+        let relaxed = claimed(&held, "t", &spec(json!({})), &Policies::default(), NamespaceOrigin::Adopted);
         assert_eq!(
             json!(relaxed.labels),
             json!({labels::POD_SECURITY: "privileged", "team": "old", labels::TENANT: "t"})
@@ -153,7 +167,13 @@ mod tests {
 
     #[test]
     fn a_created_namespace_stays_guarded_and_is_ours_again_for_the_same_tenant_only() {
-        let left = released(&claimed(&created("ns", "t"), "t", &spec(json!({})), NamespaceOrigin::Created));
+        let left = released(&claimed(
+            &created("ns", "t"),
+            "t",
+            &spec(json!({})),
+            &Policies::default(),
+            NamespaceOrigin::Created,
+        ));
         assert_eq!(json!(left.labels), json!({labels::POD_SECURITY: "baseline"}));
         assert_eq!(holder(&left), None);
         assert_eq!((origin(&left, "t"), origin(&left, "other")), (NamespaceOrigin::Created, NamespaceOrigin::Adopted));

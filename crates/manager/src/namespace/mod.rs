@@ -51,8 +51,13 @@ impl Manager {
                 );
                 return Ok(Tenure::Denied(Part::stalled("NamespaceLost", message)));
             }
-            let metadata =
-                claim::claimed(&claim::created(name, tenant.name), tenant.name, tenant.spec, NamespaceOrigin::Created);
+            let metadata = claim::claimed(
+                &claim::created(name, tenant.name),
+                tenant.name,
+                tenant.spec,
+                &tenant.settings.policies,
+                NamespaceOrigin::Created,
+            );
             let params = PostParams { field_manager: Some(FIELD_MANAGER.to_owned()), dry_run: false };
             self.namespace_api().create(&params, &Namespace { metadata, ..Default::default() }).await?;
             info!(namespace = name, "created the namespace");
@@ -73,7 +78,11 @@ impl Manager {
         let origin = known
             .filter(|known| *known == NamespaceOrigin::Created)
             .unwrap_or_else(|| claim::origin(&namespace, tenant.name));
-        self.rewrite_namespace(&namespace, &claim::claimed(&namespace, tenant.name, tenant.spec, origin)).await?;
+        self.rewrite_namespace(
+            &namespace,
+            &claim::claimed(&namespace, tenant.name, tenant.spec, &tenant.settings.policies, origin),
+        )
+        .await?;
         Ok(Tenure::Held(origin))
     }
 

@@ -54,7 +54,7 @@ impl<'a> Step<'a> {
 
     pub(super) fn retire(&mut self) {
         let finished = self.status.termination_time.get_or_insert(stamp(self.world.now)).0;
-        let expiry = rules::expires_at(self.world.application, &self.world.settings.jobs, finished);
+        let expiry = rules::expires_at(self.world, finished);
         if expiry.is_some_and(|expiry| self.is_due(expiry)) && self.world.application.status.state().is_final() {
             self.actions.push(Action::DeleteApplication);
         }

@@ -29,7 +29,11 @@ impl Step<'_> {
                 if self.status.state() != State::Running {
                     self.notices.push(Notice::normal("SparkDriverRunning", format!("driver {name} is running")));
                 }
-                self.enter(State::Running, Finding::yes("DriverRunning", ""), "");
+                self.enter(
+                    State::Running,
+                    self.stuck_executors().unwrap_or_else(|| Finding::yes("DriverRunning", "")),
+                    "",
+                );
             }
             Verdict::Silent => {
                 let message = "the driver's node does not answer";
@@ -48,6 +52,18 @@ impl Step<'_> {
             }
         }
         changes_at.into_iter().for_each(|time| self.wake_at(time));
+    }
+
+    /// A driver waits for its first executor without a word.
+    fn stuck_executors(&self) -> Option<Finding> {
+        let oldest = self
+            .attempt_pods(Role::Executor)
+            .filter(|pod| pod.obstacle.is_some())
+            .min_by_key(|pod| (pod.created, &pod.name))?;
+        let message = format!("executor {} cannot start: {}", oldest.name, oldest.obstacle.as_ref()?.1);
+        self.attempt_pods(Role::Executor)
+            .all(|pod| pod.phase != Phase::Running)
+            .then(|| Finding::no("ExecutorsPending", message))
     }
 
     fn end_attempt(&mut self, outcome: State, error: &str) {
@@ -106,7 +122,12 @@ pub(super) fn lost_at(pod: &PodView, jobs: &JobsSpec) -> Option<Timestamp> {
 }
 
 pub(super) fn obstacle(pod: &PodView) -> (String, String) {
-    let usual = || ("DriverPending".to_owned(), format!("pod {} is Pending; its events say what for", pod.name));
+    let usual = || {
+        (
+            "DriverPending".to_owned(),
+            format!("the pod is Pending; `kubectl events --for pod/{}` says what for", pod.name),
+        )
+    };
     pod.obstacle.clone().unwrap_or_else(usual)
 }
 
@@ -116,5 +137,7 @@ pub(super) fn failure(who: &str, pod: &PodView) -> String {
         Some(exit) => format!("{who} container failed with ExitCode: {}, Reason: {}", exit.code, exit.reason),
         None => format!("{who} container status missing"),
     };
-    pod.remark.as_ref().map_or_else(|| cause.clone(), |remark| format!("{cause}: {remark}"))
+    let deleted = (pod.deleted || pod.due_to_be_gone.is_some())
+        .then_some("the pod was deleted, as by a drain of its node or tenant");
+    pod.remark.as_deref().or(deleted).map_or_else(|| cause.clone(), |remark| format!("{cause}: {remark}"))
 }

@@ -62,6 +62,13 @@ pub enum Outcome {
     Refused(String),
     /// It may work later, and nothing was created.
     Blocked(Finding),
+    /// It waits its turn, which the queue announces.
+    Queued {
+        position: usize,
+        lacks: String,
+    },
+    /// No retry could help.
+    TooLarge(String),
 }
 
 pub struct Step<'a> {
@@ -174,21 +181,24 @@ impl<'a> Step<'a> {
 
     /// An attempt has ended in `outcome`: wait for the retry, start it, or finish for good.
     fn conclude(&mut self, outcome: State) {
+        let Some(due) = rules::retry_at(self.world, &self.status, outcome) else { return self.finish(outcome) };
         let error = self.status.application_state.error_message.clone();
-        let Some(due) = rules::retry_at(self.world.application, &self.status, outcome) else {
-            self.status.termination_time.get_or_insert(stamp(self.world.now));
-            if outcome == State::Succeeding {
-                self.notices.push(Notice::normal("SparkApplicationCompleted", "the application completed"));
-                return self.enter(State::Completed, Finding::no("Completed", ""), "");
-            }
-            self.notices.push(Notice::warning("SparkApplicationFailed", &error));
-            return self.enter(State::Failed, Finding::no("Failed", &error), &error);
-        };
         self.enter(outcome, Finding::no("BackOff", format!("the next attempt starts at {due}")), &error);
         // The outcome is stored before the next attempt begins, so that watchers see it.
         if self.is_due(due) && self.world.application.status.state() == outcome {
             self.rerun("the restart policy asks for another attempt", outcome == State::Succeeding);
         }
+    }
+
+    fn finish(&mut self, outcome: State) {
+        let error = self.status.application_state.error_message.clone();
+        self.status.termination_time.get_or_insert(stamp(self.world.now));
+        if outcome == State::Succeeding {
+            self.notices.push(Notice::normal("SparkApplicationCompleted", "the application completed"));
+            return self.enter(State::Completed, Finding::no("Completed", ""), "");
+        }
+        self.notices.push(Notice::warning("SparkApplicationFailed", &error));
+        self.enter(State::Failed, Finding::no("Failed", &error), &error);
     }
 
     fn reset_counts(&mut self) {

@@ -1,5 +1,6 @@
 //! The little that the life cycle needs to know of a pod. Caches hold this in place of the pod.
 
+use crate::queue::{Amounts, Reservation};
 use k8s_openapi::{api::core::v1::Pod, jiff::Timestamp};
 use kube::ResourceExt;
 use sparktenant_api::{application::Role, labels, pods};
@@ -49,6 +50,9 @@ pub struct PodView {
     /// Ordinary sidecars still run, and nothing has been set to stop them.
     pub held_by_sidecars: bool,
     pub grace: Duration,
+    /// What it takes of a quota until it ends.
+    pub usage: Amounts,
+    pub reservation: Option<Reservation>,
     /// It is gone, and this is how it was last seen.
     pub deleted: bool,
 }
@@ -130,6 +134,8 @@ impl From<&Pod> for PodView {
             grace: Duration::from_secs(
                 spec.and_then(|spec| u64::try_from(spec.termination_grace_period_seconds?).ok()).unwrap_or(30),
             ),
+            usage: spec.map(|spec| Amounts::of_pod(spec, &Default::default())).unwrap_or_default(),
+            reservation: pod.annotations().get(labels::RESERVATION).and_then(|text| serde_json::from_str(text).ok()),
             deleted: false,
         }
     }

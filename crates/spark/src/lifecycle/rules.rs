@@ -1,11 +1,9 @@
 //! What the spec says of retries and expiry. Each field is read alone, so that a job with a malformed spec still ends.
 
-use super::later;
+use super::{World, later};
 use k8s_openapi::jiff::Timestamp;
-use sparktenant_api::{
-    application::{Restart, RestartPolicy, SparkApplicationStatus, State, StoredApplication},
-    tenant::JobsSpec,
-};
+use sparktenant_api::application::{Restart, RestartPolicy, SparkApplicationStatus, State};
+use sparktenant_policy::spec_field;
 use std::time::Duration;
 
 const DEFAULT_INTERVAL: Duration = Duration::from_secs(5);
@@ -19,11 +17,11 @@ const TRACKED_BY: &[&str] =
 
 /// When to try again after an attempt that ended in `outcome`. `None` makes that outcome final.
 pub(super) fn retry_at(
-    application: &StoredApplication,
+    World { application, settings, .. }: World,
     status: &SparkApplicationStatus,
     outcome: State,
 ) -> Option<Timestamp> {
-    let policy: RestartPolicy = application.spec_field("restartPolicy")?;
+    let policy: RestartPolicy = spec_field(&settings.policies, application, "restartPolicy")?;
     let (failures, limit, interval) = match outcome {
         State::SubmissionFailed => (
             status.submission_attempts.saturating_sub(status.execution_attempts),
@@ -41,7 +39,7 @@ pub(super) fn retry_at(
 }
 
 /// When an application that finished at `finished` is to be deleted.
-pub(super) fn expires_at(application: &StoredApplication, jobs: &JobsSpec, finished: Timestamp) -> Option<Timestamp> {
+pub(super) fn expires_at(World { application, settings, .. }: World, finished: Timestamp) -> Option<Timestamp> {
     let metadata = &application.metadata;
     let tracked = metadata
         .labels
@@ -49,9 +47,11 @@ pub(super) fn expires_at(application: &StoredApplication, jobs: &JobsSpec, finis
         .chain(&metadata.annotations)
         .flatten()
         .any(|(key, _)| TRACKED_BY.iter().any(|mark| key.starts_with(mark)));
-    let own = application
-        .spec_field::<i64>("timeToLiveSeconds")
-        .map(|seconds| Duration::from_secs(seconds.max(0).unsigned_abs()));
-    let time_to_live = own.or(jobs.time_to_live.filter(|_| !tracked).map(Duration::from))?;
+    if tracked && application.spec_field::<i64>("timeToLiveSeconds").is_none() {
+        return None;
+    }
+    let in_spec = spec_field::<i64>(&settings.policies, application, "timeToLiveSeconds");
+    let in_spec = in_spec.map(|seconds| Duration::from_secs(seconds.max(0).unsigned_abs()));
+    let time_to_live = in_spec.or(settings.jobs.time_to_live.map(Duration::from))?;
     Some(later(finished, time_to_live.max(MIN_TIME_TO_LIVE)))
 }

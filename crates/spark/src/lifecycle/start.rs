@@ -7,6 +7,10 @@ use sparktenant_api::{
 };
 use std::time::Duration;
 
+const QUEUED: &str = "the job is queued at position";
+/// How often a job far back in the queue learns its position.
+const QUEUE_REFRESH: Duration = Duration::from_secs(60);
+
 impl Outcome {
     pub fn started(driver: &PodView) -> Self {
         Self::Started { driver: driver.name.clone(), spark_id: driver.spark_id.clone().unwrap_or_default() }
@@ -69,17 +73,21 @@ impl Step<'_> {
 
     /// Records how [`Action::Submit`] went.
     pub fn submitted(&mut self, outcome: Outcome) {
-        if let Outcome::Blocked(why) = outcome {
-            self.wake_at(later(self.world.now, Duration::from_secs(2)));
-            return self.hold(why);
-        }
-        self.note_resumption();
-        self.clear();
-        self.status.submission_id = Some(SubmissionId::next(self.world.application).to_string());
-        self.status.submission_attempts = self.status.submission_attempts.saturating_add(1);
-        self.status.last_submission_attempt_time = Some(stamp(self.world.now));
         match outcome {
+            Outcome::Blocked(why) => {
+                self.wake_at(later(self.world.now, Duration::from_secs(2)));
+                self.hold(why);
+            }
+            Outcome::Queued { position, lacks } => {
+                let message = format!("{QUEUED} {position}, and lacks room in {lacks}");
+                if !self.status.application_state.error_message.starts_with(QUEUED) {
+                    self.notices.push(Notice::normal("SparkApplicationQueued", &message));
+                }
+                self.wake_at(later(self.world.now, QUEUE_REFRESH));
+                self.hold(Finding::no("Queued", message));
+            }
             Outcome::Started { driver, spark_id } => {
+                self.count_submission();
                 self.status.execution_attempts = self.status.execution_attempts.saturating_add(1);
                 self.notices.push(Notice::normal("SparkApplicationSubmitted", "the application was submitted"));
                 self.notices.push(Notice::normal("SparkDriverPending", format!("driver {driver} is pending")));
@@ -88,13 +96,29 @@ impl Step<'_> {
                 self.enter(State::Submitted, Finding::no(reason, message), "");
             }
             Outcome::Refused(cause) => {
-                // Clients match Kubeflow's words.
-                let error = format!("failed to run spark-submit (built in): {cause}");
-                self.notices.push(Notice::warning("SparkApplicationSubmissionFailed", &error));
-                self.enter(State::SubmissionFailed, Finding::no("SubmissionFailed", &error), &error);
+                self.fail_submission(&cause);
                 self.conclude(State::SubmissionFailed);
             }
-            Outcome::Blocked(_) => {}
+            Outcome::TooLarge(cause) => {
+                self.fail_submission(&cause);
+                self.finish(State::SubmissionFailed);
+            }
         }
+    }
+
+    fn count_submission(&mut self) {
+        self.note_resumption();
+        self.clear();
+        self.status.submission_id = Some(SubmissionId::next(self.world.application).to_string());
+        self.status.submission_attempts = self.status.submission_attempts.saturating_add(1);
+        self.status.last_submission_attempt_time = Some(stamp(self.world.now));
+    }
+
+    fn fail_submission(&mut self, cause: &str) {
+        self.count_submission();
+        // Clients match Kubeflow's words.
+        let error = format!("failed to run spark-submit (built in): {cause}");
+        self.notices.push(Notice::warning("SparkApplicationSubmissionFailed", &error));
+        self.enter(State::SubmissionFailed, Finding::no("SubmissionFailed", &error), &error);
     }
 }

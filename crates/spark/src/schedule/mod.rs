@@ -12,6 +12,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{OwnerReference, Time};
 use kube::{Resource, ResourceExt, api::ObjectMeta};
 use serde_json::Value;
 use sparktenant_api::{
+    StringMap,
     application::{State, StoredApplication},
     conditions::{bounded, stamp},
     field::{self, FieldError},
@@ -49,8 +50,9 @@ pub struct Step<'a> {
 }
 
 impl<'a> Schedule<'a> {
-    pub fn parse(stored: &'a StoredSchedule, now: Timestamp) -> Result<Self, FieldError> {
-        let spec: ScheduledSparkApplicationSpec = field::decode("spec", &stored.spec)?;
+    pub fn parse(stored: &'a StoredSchedule, settings: &TenantSettings, now: Timestamp) -> Result<Self, FieldError> {
+        let spec: ScheduledSparkApplicationSpec =
+            field::decode("spec", &sparktenant_policy::schedule_spec(&settings.policies, &stored.spec))?;
         if !names::is_dns_1035_label(&stored.name_any()) {
             return Err(FieldError::new(
                 "metadata.name",
@@ -90,12 +92,19 @@ impl<'a> Schedule<'a> {
             .iter()
             .filter(|(key, _)| key.starts_with("kueue.x-k8s.io/") || !settings.jobs.excludes_label(key));
         let inherited = inherited.map(|(key, value)| (key.clone(), value.clone()));
+        let choices = self
+            .stored
+            .annotations()
+            .clone()
+            .into_iter()
+            .filter(|(key, _)| [labels::PROFILE, labels::PRIORITY].contains(&key.as_str()));
         let owner =
             self.stored.owner_ref(&()).map(|owner| OwnerReference { block_owner_deletion: Some(true), ..owner });
         let metadata = ObjectMeta {
             name: Some(names::suffixed(&name, &format!("-{}", tick.as_nanosecond()))),
             namespace: self.stored.namespace(),
             labels: Some(inherited.chain([(labels::SCHEDULE_NAME.to_owned(), name)]).collect()),
+            annotations: Some(choices.collect::<StringMap>()).filter(|choices| !choices.is_empty()),
             owner_references: owner.map(|owner| vec![owner]),
             ..Default::default()
         };
@@ -167,6 +176,10 @@ impl<'a> Schedule<'a> {
         step.status.past_successful_run_names = keep_newest(State::Completed, self.successes_kept);
         step.status.past_failed_run_names = keep_newest(State::Failed, self.failures_kept);
     }
+}
+
+pub(crate) fn check_time_zone(name: &str) -> Result<(), FieldError> {
+    Timetable::parse("@daily", name).map(drop)
 }
 
 /// The status of a schedule that cannot run. It has no next run, so mending it starts none at once.

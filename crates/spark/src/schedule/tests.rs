@@ -18,7 +18,7 @@ fn run(name: &str, state: &str, created: i64) -> StoredApplication {
 }
 
 fn decide<'r>(stored: &StoredSchedule, runs: &'r [StoredApplication], now: i64) -> Step<'r> {
-    Schedule::parse(stored, at(now)).unwrap().decide(
+    Schedule::parse(stored, &TenantSettings::default(), at(now)).unwrap().decide(
         &runs.iter().collect::<Vec<_>>(),
         &TenantSettings::default(),
         at(now),
@@ -91,7 +91,7 @@ fn history_keeps_the_newest_of_each_outcome() {
 #[test]
 fn a_cordon_holds_the_tick() {
     let stored = schedule(json!({"schedule": "@hourly"}), Some(3600));
-    let step = Schedule::parse(&stored, at(9000)).unwrap().decide(
+    let step = Schedule::parse(&stored, &TenantSettings::default(), at(9000)).unwrap().decide(
         &[],
         &TenantSettings { cordoned: true, ..Default::default() },
         at(9000),
@@ -108,6 +108,6 @@ fn bad_fields_are_named() {
         (json!({"schedule": "@daily", "failedRunHistoryLimit": -1}), "spec.failedRunHistoryLimit"),
     ];
     for (spec, path) in cases {
-        assert_eq!(Schedule::parse(&schedule(spec, None), at(0)).err().unwrap().path, path);
+        assert_eq!(Schedule::parse(&schedule(spec, None), &TenantSettings::default(), at(0)).err().unwrap().path, path);
     }
 }

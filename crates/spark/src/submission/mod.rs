@@ -1,6 +1,6 @@
 //! From a SparkApplication to the objects of one attempt, as `spark-submit` and Kubeflow's pod webhook would make them.
 //!
-//! The spec becomes Spark settings (`settings`) and two pods (`template`, `fields`). The driver's pod is then finished
+//! The tenant's templates are merged into the spec (`policy`). It then becomes Spark settings (`settings`) and two pods (`template`, `fields`). The driver's pod is then finished
 //! as `spark-submit` does it (`driver`). The executors' is handed to the driver, where Spark finishes it.
 
 mod checks;
@@ -11,13 +11,20 @@ mod fields;
 mod monitoring;
 mod passthrough;
 mod pod;
+mod policy;
 mod resources;
+mod scheduling;
 mod settings;
 mod template;
+#[cfg(test)]
+mod tests;
 mod volumes;
 
+pub use policy::{check_template, merge};
+pub use scheduling::BatchScheduler;
 pub use template::{SharedTemplate, shared_templates};
 
+use crate::queue::{Demand, Limits};
 use k8s_openapi::{
     api::{
         core::v1::{ConfigMap, PersistentVolumeClaim, Service},
@@ -26,7 +33,10 @@ use k8s_openapi::{
     apimachinery::pkg::apis::meta::v1::OwnerReference,
     jiff::Timestamp,
 };
-use kube::{Resource, ResourceExt, api::ObjectMeta};
+use kube::{
+    Resource, ResourceExt,
+    api::{ApiResource, DynamicObject, ObjectMeta},
+};
 use serde::Serialize;
 use serde_json::Value;
 use sparktenant_api::{
@@ -36,6 +46,7 @@ use sparktenant_api::{
     labels, names,
     settings::TenantSettings,
 };
+use sparktenant_policy::restrictions::Violation;
 use std::collections::BTreeMap;
 
 type Result<T, E = FieldError> = std::result::Result<T, E>;
@@ -66,6 +77,30 @@ pub struct Submission {
     pub companions: Vec<Companion>,
     /// What is accepted, but will not do what it seems to.
     pub warnings: Vec<FieldError>,
+    /// What the tenant's policy changed of what the application says.
+    pub overrides: Vec<FieldError>,
+    /// The restrictions that it breaks, of policies that only audit.
+    pub violations: Vec<Violation>,
+    /// For a batch scheduler, which must have it before the driver.
+    pub pod_group: Option<(ApiResource, DynamicObject)>,
+    pub demand: Demand,
+    pub priority: (i32, i32),
+}
+
+impl Submission {
+    /// Refuses ahead of time what the queue would, going by the tenant's own quota.
+    pub fn check_size(&self, application: &StoredApplication, settings: &TenantSettings) -> Result<()> {
+        let never = Limits::new(&settings.quota, []).never_fits(&self.demand.at_start());
+        never
+            .filter(|_| !application.labels().contains_key(labels::KUEUE))
+            .map_or(Ok(()), |why| Err(FieldError::new("spec", why)))
+    }
+
+    /// All that its author should hear of.
+    pub fn remarks(&self) -> Vec<FieldError> {
+        let violations = self.violations.iter().map(|violation| &violation.error);
+        violations.chain(&self.overrides).chain(&self.warnings).cloned().collect()
+    }
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -79,15 +114,26 @@ pub enum Companion {
 
 /// The objects of the application's next attempt, or the first reason why there cannot be one.
 pub fn build(application: &StoredApplication, context: Context) -> Result<Submission> {
-    let (spec, unknown) = field::decode_leniently::<SparkApplicationSpec>("spec", &application.spec)?;
     let id = SubmissionId::next(application);
-    let name = application.name_any();
-    let job = Job { application, spec: &spec, context, unique: names::hash(format!("{name}/{id}"), 32), id, name };
+    if context.settings.policies.is_empty() {
+        sparktenant_policy::check_profile(&context.settings.policies, application)?;
+        return assemble(application, id, context);
+    }
+    policy::build(application, id, context)
+}
+
+/// `application` has the policy's templates in it, so its `id` comes from the stored one.
+fn assemble(application: &StoredApplication, id: SubmissionId, context: Context) -> Result<Submission> {
+    let (spec, unknown) = field::decode_leniently::<SparkApplicationSpec>("spec", &application.spec)?;
+    let job = Job::new(application, &spec, id, context);
     let mut warnings = checks::spec(&job, unknown)?;
 
     let (mut driver, mut executor) =
         (template::load(&job, Role::Driver, &mut warnings)?, template::load(&job, Role::Executor, &mut warnings)?);
     let mut conf = settings::from_spec(&job, [&driver, &executor], &mut warnings)?;
+    warnings.extend(checks::doubts(&job, &conf));
+    let scheduler = scheduling::enrol(&job, &driver, &mut conf, &mut warnings)?;
+    let counts = scheduling::executor_counts(&conf)?;
     let mut companions =
         Vec::from_iter(monitoring::export(&job, &mut conf, [&mut driver, &mut executor], &mut warnings)?);
     for pod in [&mut driver, &mut executor] {
@@ -95,8 +141,22 @@ pub fn build(application: &StoredApplication, context: Context) -> Result<Submis
     }
     let (executor_template, sample_executor) = executor::finish(&job, executor, &mut conf, &mut warnings)?;
     let driver_name = driver::pod_name(&job, &conf)?;
-    let driver = driver::finish(&job, driver, &driver_name, conf, &executor_template, &mut companions)?;
-    Ok(Submission { spark_id: job.spark_id(), id: job.id, driver_name, driver, sample_executor, companions, warnings })
+    let mut driver = driver::finish(&job, driver, &driver_name, conf, &executor_template, &mut companions)?;
+    let sizes = scheduling::Sizes::of(&job, [&driver, &sample_executor], counts)?;
+    Ok(Submission {
+        pod_group: scheduler.and_then(|scheduler| sizes.tell(&job, scheduler, &mut driver)),
+        priority: sizes.priority(&job)?,
+        demand: sizes.demand,
+        spark_id: job.spark_id(),
+        id: job.id,
+        overrides: Vec::new(),
+        violations: Vec::new(),
+        driver_name,
+        driver,
+        sample_executor,
+        companions,
+        warnings,
+    })
 }
 
 /// One attempt of one application.
@@ -110,7 +170,24 @@ struct Job<'a> {
     unique: String,
 }
 
-impl Job<'_> {
+impl<'a> Job<'a> {
+    fn new(
+        application: &'a StoredApplication,
+        spec: &'a SparkApplicationSpec,
+        id: SubmissionId,
+        context: Context<'a>,
+    ) -> Self {
+        let name = application.name_any();
+        Self { application, spec, context, unique: names::hash(format!("{name}/{id}"), 32), id, name }
+    }
+
+    /// The application's labels that its pods get.
+    fn inherited_labels(&self) -> StringMap {
+        let mut labels = self.application.labels().clone();
+        labels.retain(|key, _| !self.context.settings.jobs.excludes_label(key));
+        labels
+    }
+
     fn role(&self, role: Role) -> &RoleSpec {
         match role {
             Role::Driver => &self.spec.driver,

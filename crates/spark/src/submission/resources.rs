@@ -35,12 +35,10 @@ impl Resources {
         limits.insert("memory".to_owned(), mebibytes(memory));
         limits.extend(cpu_limit.map(|limit| ("cpu".to_owned(), limit)));
 
-        let refuse = |message| FieldError::new(format!("spec.{role}.memoryLimit"), message);
-        let memory_limit =
-            job.role(role).memory_limit.as_deref().map(|limit| size::limit_bytes(limit).map_err(refuse)).transpose()?;
-        let memory_limit = memory_limit.map(|bytes| bytes.div_ceil(MIB));
+        let memory_limit = memory_limit_mib(job, role)?;
         if memory_limit.is_some_and(|limit| limit < memory) {
-            return Err(refuse(format!("is below the request of {memory}Mi, which is memory plus overhead; raise it")));
+            let message = format!("is below the request of {memory}Mi, which is memory plus overhead; raise it");
+            return Err(FieldError::new(format!("spec.{role}.memoryLimit"), message));
         }
         Ok(Self {
             requests: [("cpu".to_owned(), cpu), ("memory".to_owned(), mebibytes(memory))].into(),
@@ -107,6 +105,35 @@ fn memory_mib(job: &Job, role: Role, conf: &mut Conf) -> Result<u64> {
     Ok(total)
 }
 
+/// Checks each size by itself, for a template that may leave the others to the job.
+pub(super) fn check_each(job: &Job, role: Role, conf: &mut Conf) -> Result<()> {
+    memory_mib(job, role, conf)?;
+    cores(role, conf)?;
+    ["request", "limit"].into_iter().try_for_each(|kind| cpu_amount(conf, &k8s!("{role}.{kind}.cores")).map(drop))?;
+    memory_limit_mib(job, role).map(drop)
+}
+
+fn memory_limit_mib(job: &Job, role: Role) -> Result<Option<u64>> {
+    let bytes = job.role(role).memory_limit.as_deref().map(size::limit_bytes).transpose();
+    Ok(bytes
+        .map_err(|message| FieldError::new(format!("spec.{role}.memoryLimit"), message))?
+        .map(|bytes| bytes.div_ceil(MIB)))
+}
+
+fn cores(role: Role, conf: &Conf) -> Result<u16> {
+    let cores =
+        conf.parse::<std::num::NonZeroU16>(&format!("spark.{role}.cores"), "a whole number of cores, 1 or more")?;
+    Ok(cores.map_or(1, u16::from))
+}
+
+fn cpu_amount(conf: &Conf, key: &str) -> Result<Option<Quantity>> {
+    let valid = |setting: &Setting| match quantity::nanos(setting.value.trim()) {
+        Some(_) => Ok(Quantity(setting.value.trim().to_owned())),
+        None => Err(setting.error(format!("{:?} is not an amount of CPU; write one such as 500m or 2", setting.value))),
+    };
+    conf.get(key).map(valid).transpose()
+}
+
 fn is_plain(size: &str) -> bool {
     size.strip_suffix(['m', 'g']).is_some_and(|number| number.bytes().all(|digit| digit.is_ascii_digit()))
 }
@@ -122,22 +149,11 @@ fn normalised(conf: &mut Conf, key: &str) -> Result<Option<u64>> {
 
 fn cpu(job: &Job, pod: &Draft, conf: &mut Conf) -> Result<(Quantity, Option<Quantity>)> {
     let role = pod.role;
-    let cores =
-        conf.parse::<std::num::NonZeroU16>(&format!("spark.{role}.cores"), "a whole number of cores, 1 or more")?;
-    let amount = |key: String| {
-        let valid = |setting: &Setting| match quantity::nanos(setting.value.trim()) {
-            Some(_) => Ok(Quantity(setting.value.trim().to_owned())),
-            None => {
-                Err(setting.error(format!("{:?} is not an amount of CPU; write one such as 500m or 2", setting.value)))
-            }
-        };
-        conf.get(&key).map(valid).transpose()
-    };
-    let request =
-        amount(k8s!("{role}.request.cores"))?.unwrap_or_else(|| Quantity(cores.map_or(1, u16::from).to_string()));
+    let cores = cores(role, conf)?;
+    let request = cpu_amount(conf, &k8s!("{role}.request.cores"))?.unwrap_or_else(|| Quantity(cores.to_string()));
     let in_template = pod.main.resources.as_ref().and_then(|resources| resources.limits.as_ref()?.get("cpu").cloned());
-    let limit = match amount(k8s!("{role}.limit.cores"))?.or(in_template) {
-        None if job.context.settings.cpu_limit_required => {
+    let limit = match cpu_amount(conf, &k8s!("{role}.limit.cores"))?.or(in_template) {
+        None if job.context.settings.quota.hard.contains_key("limits.cpu") => {
             conf.derive(k8s!("{role}.limit.cores"), &request.0);
             Some(request.clone())
         }

@@ -116,8 +116,7 @@ fn role(job: &Job, pod: &Draft, conf: &mut Conf) -> Result<()> {
 fn metadata(job: &Job, pod: &Draft, conf: &mut Conf, warnings: &mut Vec<FieldError>) {
     let (role, spec, jobs) = (pod.role, job.role(pod.role), &job.context.settings.jobs);
     let (label, annotation) = (k8s!("{role}.label."), k8s!("{role}.annotation."));
-    let inherited = job.application.metadata.labels.iter().flatten().filter(|(key, _)| !jobs.excludes_label(key));
-    conf.set_each(&label, &inherited.map(|(key, value)| (key.clone(), value.clone())).collect(), "metadata.labels");
+    conf.set_each(&label, &job.inherited_labels(), "metadata.labels");
     conf.set_each(&label, &spec.labels, &format!("spec.{role}.labels"));
     conf.set_each(&annotation, &spec.annotations, &format!("spec.{role}.annotations"));
 

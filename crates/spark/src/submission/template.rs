@@ -33,7 +33,8 @@ pub fn shared_templates(application: &StoredApplication) -> Vec<SharedTemplate> 
     [Role::Driver, Role::Executor].into_iter().filter_map(|role| SharedTemplate::parse(uri(role)?)).collect()
 }
 
-pub(super) fn load(job: &Job, role: Role, warnings: &mut Vec<FieldError>) -> Result<Draft> {
+/// The templates as one, with the main container picked out.
+pub(super) fn compose(job: &Job, role: Role, warnings: &mut Vec<FieldError>) -> Result<Draft> {
     let (mut template, mut written) = (PodTemplateSpec::default(), Vec::new());
     if let Some((shared, document)) = shared(job, role, warnings)? {
         template = shared;
@@ -44,6 +45,11 @@ pub(super) fn load(job: &Job, role: Role, warnings: &mut Vec<FieldError>) -> Res
 
     let (metadata, mut spec) = (template.metadata.unwrap_or_default(), template.spec.unwrap_or_default());
     let main = take_main(job, role, &mut spec.containers)?;
+    Ok(Draft { role, metadata, spec, main, written })
+}
+
+pub(super) fn load(job: &Job, role: Role, warnings: &mut Vec<FieldError>) -> Result<Draft> {
+    let Draft { metadata, mut spec, main, written, .. } = compose(job, role, warnings)?;
     let path = format!("spec.{role}.template");
     let overwritten = [
         (

@@ -5,11 +5,11 @@ mod pod;
 mod settings;
 
 pub(super) use pod::check as pod;
-pub(super) use settings::values as settings;
+pub(super) use settings::{doubts, values as settings};
 
 use super::{Job, Result, passthrough};
 use sparktenant_api::{
-    application::{DeployMode, Language, PythonVersion, Role},
+    application::{DeployMode, Language, PythonVersion, Restart, Role},
     field::FieldError,
     names,
 };
@@ -31,7 +31,6 @@ pub(super) fn spec(job: &Job, unknown: Vec<String>) -> Result<Vec<FieldError>> {
         return Err(FieldError::unknown(path));
     }
 
-    let not_yet = "is not supported in this version; remove it";
     let no_route = "is not supported in this version; remove it, and reach the driver with kubectl port-forward";
     let refusals = [
         (
@@ -59,11 +58,6 @@ pub(super) fn spec(job: &Job, unknown: Vec<String>) -> Result<Vec<FieldError>> {
             spec.driver.kubernetes_master.is_some(),
             "spec.driver.kubernetesMaster",
             "a driver always talks to its own cluster; remove it",
-        ),
-        (
-            spec.batch_scheduler_options.as_ref().is_some_and(|options| *options != Default::default()),
-            "spec.batchSchedulerOptions",
-            not_yet,
         ),
         (
             spec.spark_ui_options.as_ref().is_some_and(|options| *options != Default::default()),
@@ -106,12 +100,27 @@ pub(super) fn spec(job: &Job, unknown: Vec<String>) -> Result<Vec<FieldError>> {
             "has no effect; Spark goes by the ending of mainApplicationFile, which says otherwise",
         ),
         (spec.main_class.is_some() && !on_jvm(job.language()), "spec.mainClass", "has no effect on a Python or R job"),
-        (idle_bounds, "spec.dynamicAllocation", "has no effect without enabled: true"),
         (
-            spec.batch_scheduler.as_ref().is_some_and(|name| !name.is_empty()),
-            "spec.batchScheduler",
-            "sets the pods' scheduler, but no pod group is created",
+            spec.restart_policy.when == Restart::OnFailure
+                && spec
+                    .restart_policy
+                    .on_failure_retries
+                    .or(spec.restart_policy.on_submission_failure_retries)
+                    .is_none(),
+            "spec.restartPolicy.type",
+            "OnFailure retries nothing without onFailureRetries; set that",
         ),
+        (
+            spec.time_to_live_seconds.is_some_and(|seconds| seconds < 0),
+            "spec.timeToLiveSeconds",
+            "counts as 0; remove it to keep the job",
+        ),
+        (
+            spec.main_application_file.strip_prefix("local://").is_some_and(|rest| !rest.starts_with('/')),
+            "spec.mainApplicationFile",
+            "Spark takes what follows local:// for a host, and drops it; write local:///path",
+        ),
+        (idle_bounds, "spec.dynamicAllocation", "has no effect without enabled: true"),
     ];
     let doubts =
         doubts.into_iter().filter(|(applies, ..)| *applies).map(|(_, path, message)| FieldError::new(path, message));

@@ -3,6 +3,7 @@
 use crate::submission::{
     Job, Result,
     conf::{Conf, k8s},
+    scheduling,
     settings::env_prefix,
 };
 use sparktenant_api::{application::Role, field::FieldError, names};
@@ -36,7 +37,7 @@ const REFUSED: &[(&str, &str)] = &[
     ),
     (
         "spark.kubernetes.scheduler.volcano.podGroupTemplateFile",
-        "names a file on the submitter's disk; create the PodGroup yourself",
+        "names a file on the submitter's disk; use spec.batchScheduler: volcano",
     ),
 ];
 
@@ -120,7 +121,42 @@ pub fn values(conf: &Conf) -> Result<()> {
             return Err(options.error(format!("Spark refuses -Xmx here; use spec.{role}.memory")));
         }
     }
+    if let Some(options) =
+        conf.get("spark.executor.extraJavaOptions").filter(|options| options.value.contains("-Dspark"))
+    {
+        return Err(options.error("Spark refuses -Dspark here; use spec.sparkConf"));
+    }
+    let malformed = conf
+        .list("spark.jars.packages")
+        .find(|package| package.replace('/', ":").split(':').filter(|part| !part.is_empty()).count() != 3);
+    if let Some((package, setting)) = malformed.zip(conf.get("spark.jars.packages")) {
+        return Err(setting.error(format!("{package:?} is not a Maven coordinate; write group:artifact:version")));
+    }
     executor_counts(conf)
+}
+
+/// What stops nearly every job, but not one that is set up for it in ways that we cannot see.
+pub fn doubts(job: &Job, conf: &Conf) -> Vec<FieldError> {
+    let mut warnings = Vec::new();
+    for role in [Role::Driver, Role::Executor] {
+        let heap =
+            conf.get(&format!("spark.{role}.memory")).filter(|heap| heap.mebibytes().is_ok_and(|size| size < 450));
+        warnings.extend(heap.map(|heap| heap.error("Spark does not start with less than 450m; raise it")));
+    }
+    let count = |key| conf.parse::<u32>(key, "").ok().flatten();
+    let tasks =
+        conf.get("spark.task.cpus").filter(|_| count("spark.task.cpus") > count("spark.executor.cores").or(Some(1)));
+    warnings.extend(
+        tasks.map(|tasks| {
+            tasks.error("is more than an executor's cores, so no task can run; raise spec.executor.cores")
+        }),
+    );
+    let (accounts, key) = (&job.context.settings.accounts, k8s!("authenticate.driver.serviceAccountName"));
+    let account = conf.get(&key).filter(|account| !accounts.is_empty() && !accounts.contains(&account.value));
+    warnings.extend(account.map(|account| {
+        account.error(format!("the tenant gives {} no right to create executors; use {}, or have it listed in the tenant's serviceAccounts.accounts", account.value, accounts.join(" or ")))
+    }));
+    warnings
 }
 
 fn one_of(conf: &Conf, key: &str, allowed: &[&str]) -> Result<()> {
@@ -133,16 +169,9 @@ fn one_of(conf: &Conf, key: &str, allowed: &[&str]) -> Result<()> {
 }
 
 fn executor_counts(conf: &Conf) -> Result<()> {
-    let count = |key: &str| conf.parse::<u32>(key, "a number of executors");
-    let instances = count("spark.executor.instances")?;
-    if !conf.flag("spark.dynamicAllocation.enabled")? {
-        return Ok(());
-    }
-    let [min, initial, max] =
-        ["min", "initial", "max"].map(|bound| format!("spark.dynamicAllocation.{bound}Executors"));
-    let start = [Some(1), count(&min)?, count(&initial)?, instances].into_iter().max().flatten();
-    match (conf.get(&max), count(&max)?) {
-        (Some(setting), most) if most < start => {
+    let (initial, _, most) = scheduling::executor_counts(conf)?;
+    match conf.get("spark.dynamicAllocation.maxExecutors") {
+        Some(setting) if conf.flag("spark.dynamicAllocation.enabled")? && most < Some(initial.max(1)) => {
             Err(setting
                 .error("must be at least 1, and at least minExecutors, initialExecutors and instances; raise it"))
         }

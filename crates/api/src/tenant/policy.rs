@@ -1,0 +1,98 @@
+//! Templates for a tenant's jobs, and restrictions on them.
+
+use crate::crds::rules;
+use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use serde_with::skip_serializing_none;
+use std::collections::BTreeMap;
+
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct PolicySpec {
+    /// Any part of a SparkApplication's spec. It fills in what a job leaves out.
+    #[schemars(schema_with = "rules::any_object")]
+    pub defaults: Option<Value>,
+    /// Any part of a SparkApplication's spec. It wins over the job, however the job spells the setting.
+    #[schemars(schema_with = "rules::any_object")]
+    pub enforced: Option<Value>,
+    /// Further defaults, of which a job chooses one with the annotation sparktenant.dev/profile.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    #[schemars(transform = rules::any_objects)]
+    pub profiles: BTreeMap<String, Value>,
+    /// Fills in what a ScheduledSparkApplication leaves out of its own fields.
+    pub schedule_defaults: Option<ScheduleDefaults>,
+    /// Audit lets a job through that breaks this policy's restrictions, with a warning and a count. Default: Enforce.
+    pub mode: Option<PolicyMode>,
+    /// A restriction: images must lie under one of these, such as registry.example.com or docker.io/apache. Default: any.
+    #[schemars(length(min = 1, max = 64), inner(length(max = 255), regex(pattern = "^[a-z0-9][-a-z0-9._:/]*$")))]
+    pub allowed_registries: Option<Vec<String>>,
+    /// A restriction: pods may run only as one of serviceAccounts.accounts. Default: false.
+    pub only_tenant_accounts: Option<bool>,
+    /// A restriction: how large one job may grow.
+    pub max_per_job: Option<JobMaximums>,
+    /// A restriction: Spark settings that jobs may not set. A trailing * matches any ending.
+    #[schemars(length(max = 256), inner(length(max = 255), regex(pattern = r"^[^*\s]+\*?$")))]
+    pub forbidden_spark_conf: Option<Vec<String>>,
+    /// A restriction: fields of a pod that jobs may not set, such as spec.hostNetwork or spec.volumes.hostPath.
+    #[schemars(length(max = 64), inner(length(max = 255), regex(pattern = r"^(metadata|spec)(\.[a-zA-Z0-9]+)+$")))]
+    pub forbidden_pod_fields: Option<Vec<String>>,
+}
+
+impl PolicySpec {
+    pub fn is_audit(&self) -> bool {
+        self.mode == Some(PolicyMode::Audit)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum PolicyMode {
+    Enforce,
+    Audit,
+}
+
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct JobMaximums {
+    /// Executors. With dynamic allocation, its maximum counts.
+    pub executors: Option<u32>,
+    /// The CPU requests of the driver and of that many executors, sidecars included.
+    #[schemars(transform = rules::quantity)]
+    pub cores: Option<Quantity>,
+    /// Their memory requests, overhead included.
+    #[schemars(transform = rules::quantity)]
+    pub memory: Option<Quantity>,
+}
+
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ScheduleDefaults {
+    /// Allow, Forbid or Replace.
+    #[schemars(extend("enum" = ["Allow", "Forbid", "Replace"]))]
+    pub concurrency_policy: Option<String>,
+    /// How many COMPLETED runs are kept.
+    pub successful_run_history_limit: Option<u16>,
+    /// How many FAILED runs are kept.
+    pub failed_run_history_limit: Option<u16>,
+    /// An IANA time zone, such as Europe/Berlin.
+    #[schemars(length(max = 64))]
+    pub time_zone: Option<String>,
+}
+
+/// A tenant's policy and its class's. They are never merged, since the class's holds whatever the tenant's says.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Policies {
+    pub class: PolicySpec,
+    pub tenant: PolicySpec,
+}
+
+impl Policies {
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+}

@@ -1,0 +1,92 @@
+//! Where a value comes from.
+
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use sparktenant_api::{
+    application::StoredApplication,
+    field::{self, FieldError},
+    labels,
+    tenant::Policies,
+};
+use std::fmt;
+
+/// From weakest to strongest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Layer {
+    ClassDefaults,
+    TenantDefaults,
+    ClassProfile,
+    TenantProfile,
+    Application,
+    TenantEnforced,
+    ClassEnforced,
+}
+
+impl Layer {
+    pub fn is_enforced(self) -> bool {
+        self > Self::Application
+    }
+
+    /// Whether the team can write it. Only the platform team writes the others.
+    pub fn is_teams(self) -> bool {
+        matches!(self, Self::TenantDefaults | Self::TenantProfile | Self::Application)
+    }
+}
+
+impl fmt::Display for Layer {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str(match self {
+            Self::ClassDefaults => "the class's defaults",
+            Self::TenantDefaults => "the tenant's defaults",
+            Self::ClassProfile => "the class's profile",
+            Self::TenantProfile => "the tenant's profile",
+            Self::Application => "the application",
+            Self::TenantEnforced => "the tenant's enforced policy",
+            Self::ClassEnforced => "the class's enforced policy",
+        })
+    }
+}
+
+fn profile_name(application: &StoredApplication) -> Option<&String> {
+    application.metadata.annotations.as_ref()?.get(labels::PROFILE).filter(|name| !name.is_empty())
+}
+
+/// The application's spec among the templates that apply to it, weakest first.
+pub(crate) fn stack<'a>(policies: &'a Policies, application: &'a StoredApplication) -> Vec<(Layer, &'a Value)> {
+    let Policies { class, tenant } = policies;
+    let name = profile_name(application);
+    let own_profile = name.and_then(|name| tenant.profiles.get(name));
+    let layers = [
+        (Layer::ClassDefaults, class.defaults.as_ref()),
+        (Layer::TenantDefaults, tenant.defaults.as_ref()),
+        (Layer::ClassProfile, name.and_then(|name| class.profiles.get(name)).filter(|_| own_profile.is_none())),
+        (Layer::TenantProfile, own_profile),
+        (Layer::Application, Some(&application.spec)),
+        (Layer::TenantEnforced, tenant.enforced.as_ref()),
+        (Layer::ClassEnforced, class.enforced.as_ref()),
+    ];
+    layers.into_iter().filter_map(|(layer, spec)| Some((layer, spec?))).collect()
+}
+
+pub fn check_profile(policies: &Policies, application: &StoredApplication) -> Result<(), FieldError> {
+    let known: std::collections::BTreeSet<_> =
+        policies.class.profiles.keys().chain(policies.tenant.profiles.keys()).collect();
+    match profile_name(application).filter(|name| !known.contains(name)) {
+        None => Ok(()),
+        Some(name) => Err(FieldError::new(
+            format!("metadata.annotations.{}", labels::PROFILE),
+            format!("the tenant has no profile {name:?}; remove this, or choose among {known:?}"),
+        )),
+    }
+}
+
+/// One field of the merged spec, whatever is wrong with the others. It must have a single spelling, and hold no list.
+pub fn spec_field<T: DeserializeOwned>(policies: &Policies, application: &StoredApplication, name: &str) -> Option<T> {
+    let mut merged = Value::Null;
+    for value in stack(policies, application).into_iter().filter_map(|(_, spec)| spec.get(name)) {
+        if !value.is_null() && *value != "" {
+            json_patch::merge(&mut merged, value);
+        }
+    }
+    field::decode_leniently(name, &merged).ok().map(|(value, _)| value)
+}

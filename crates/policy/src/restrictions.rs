@@ -1,0 +1,184 @@
+//! The named checks of a policy. They look at the finished pods, where every spelling has come to the same thing.
+
+use crate::{Entry, Layer, meaning, registries};
+use k8s_openapi::{api::core::v1::PodTemplateSpec, apimachinery::pkg::api::resource::Quantity};
+use serde_json::Value;
+use sparktenant_api::{
+    field::FieldError,
+    names, quantity,
+    tenant::{Policies, PolicySpec},
+};
+use std::sync::LazyLock;
+
+/// A job, as far as restrictions go.
+pub struct Subject<'a> {
+    /// The driver, and an executor.
+    pub pods: [&'a Value; 2],
+    /// The same pods with nothing that the team wrote, if they can be built.
+    pub platform_pods: &'a dyn Fn() -> Option<[Value; 2]>,
+    pub entries: &'a [Entry],
+    pub accounts: &'a [String],
+    /// `None` if dynamic allocation has no bound.
+    pub most_executors: Option<u32>,
+    /// Of a resource, in billionths, with that many executors.
+    pub most_requested: &'a dyn Fn(&str) -> Option<u128>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Violation {
+    /// The policy's field.
+    pub rule: &'static str,
+    /// The policy only audits, so the job may run.
+    pub audit: bool,
+    pub error: FieldError,
+}
+
+type Check = fn(&PolicySpec, &Subject) -> Vec<FieldError>;
+
+const CHECKS: [(&str, Check); 5] = [
+    ("allowedRegistries", images),
+    ("onlyTenantAccounts", accounts),
+    ("maxPerJob", size),
+    ("forbiddenSparkConf", spark_conf),
+    ("forbiddenPodFields", pod_fields),
+];
+
+pub fn check(policies: &Policies, job: &Subject) -> Vec<Violation> {
+    let mut violations = Vec::new();
+    for (whose, policy) in [("class", &policies.class), ("tenant", &policies.tenant)] {
+        let audit = policy.is_audit();
+        for (rule, check) in CHECKS {
+            violations.extend(check(policy, job).into_iter().map(|FieldError { path, message }| {
+                let only_audited = if audit { ", which only audits for now" } else { "" };
+                Violation {
+                    rule,
+                    audit,
+                    error: FieldError::new(path, format!("{message} (the {whose}'s policy.{rule}{only_audited})")),
+                }
+            }));
+        }
+    }
+    violations
+}
+
+impl Subject<'_> {
+    /// Each value at `field` in each pod, with the path of the pod's role.
+    fn values(&self, field: &str) -> Vec<(String, &Value)> {
+        let pods = meaning::ROLES.into_iter().zip(self.pods);
+        pods.flat_map(|(role, pod)| values_at(pod, field).into_iter().map(move |value| (format!("spec.{role}"), value)))
+            .collect()
+    }
+}
+
+/// Lists are looked through, `containers` stands for init containers too, and what switches nothing on is left out.
+fn values_at<'a>(pod: &'a Value, field: &str) -> Vec<&'a Value> {
+    let mut values = vec![pod];
+    for name in field.split('.') {
+        let names = if name == "containers" { vec![name, "initContainers"] } else { vec![name] };
+        let below = values.into_iter().flat_map(|value| names.iter().filter_map(move |name| value.get(name)));
+        values = below.flat_map(|value| value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice)).collect();
+    }
+    values.retain(|value| **value != false && **value != "" && !value.is_null());
+    values
+}
+
+fn images(policy: &PolicySpec, job: &Subject) -> Vec<FieldError> {
+    let Some(allowed) = &policy.allowed_registries else { return Vec::new() };
+    let images =
+        ["spec.containers.image", "spec.volumes.image.reference"].into_iter().flat_map(|field| job.values(field));
+    images
+        .map(|(path, image)| (path, image.as_str().unwrap_or_default()))
+        .filter(|(_, image)| !registries::allows(allowed, image))
+        .map(|(path, image)| {
+            FieldError::new(path, format!("the image {image} is not allowed; use one under {}", allowed.join(" or ")))
+        })
+        .collect()
+}
+
+fn accounts(policy: &PolicySpec, job: &Subject) -> Vec<FieldError> {
+    let named = job.values("spec.serviceAccountName").into_iter().filter(|_| policy.only_tenant_accounts == Some(true));
+    named
+        .filter(|(_, name)| !job.accounts.iter().any(|account| *name == account))
+        .map(|(path, name)| {
+            FieldError::new(
+                format!("{path}.serviceAccount"),
+                format!("{name} is not one of the tenant's accounts; use {}", job.accounts.join(" or ")),
+            )
+        })
+        .collect()
+}
+
+fn size(policy: &PolicySpec, job: &Subject) -> Vec<FieldError> {
+    let Some(most) = policy.max_per_job.as_ref().filter(|most| **most != Default::default()) else { return Vec::new() };
+    let Some(executors) = job.most_executors else {
+        return vec![FieldError::new("spec.dynamicAllocation.maxExecutors", "a job's size is limited; set this")];
+    };
+    let too_many = most
+        .executors
+        .filter(|most| executors > *most)
+        .map(|most| format!("the job may have {executors} executors; use at most {most}"));
+    let too_much = |resource: &str, most: &Option<Quantity>| {
+        let (most, requested) = (&most.as_ref()?.0, (job.most_requested)(resource)?);
+        (Some(requested) > quantity::nanos(most)).then(|| {
+            format!(
+                "the driver and {executors} executors request {} of {resource}; use at most {most}",
+                quantity::text(requested)
+            )
+        })
+    };
+    let excesses = [too_many, too_much("cpu", &most.cores), too_much("memory", &most.memory)];
+    excesses.into_iter().flatten().map(|message| FieldError::new("spec.executor", message)).collect()
+}
+
+/// A whole key is forbidden under any spelling. A pattern leaves the typed fields alone: `spark.kubernetes.*` is how
+/// a platform team says to use those.
+fn spark_conf(policy: &PolicySpec, job: &Subject) -> Vec<FieldError> {
+    let Some(patterns) = &policy.forbidden_spark_conf else { return Vec::new() };
+    let forbidden = |entry: &Entry| {
+        let as_written = entry.written.strip_prefix("spec.sparkConf.").map(str::to_owned);
+        let as_written =
+            as_written.or_else(|| Some(format!("spark.hadoop.{}", entry.written.strip_prefix("spec.hadoopConf.")?)));
+        let keys = meaning::spark_keys(entry);
+        let pattern = patterns.iter().find(|pattern| {
+            keys.contains(pattern) || as_written.as_ref().is_some_and(|key| names::matches(pattern, key))
+        })?;
+        let from = if entry.layer == Layer::Application { String::new() } else { format!(" from {}", entry.layer) };
+        Some(FieldError::new(&entry.written, format!("jobs may not set {pattern}; remove it{from}")))
+    };
+    job.entries.iter().filter(|entry| entry.layer.is_teams()).filter_map(forbidden).collect()
+}
+
+/// What Spark or the platform team put there is no violation.
+fn pod_fields(policy: &PolicySpec, job: &Subject) -> Vec<FieldError> {
+    let platform = std::cell::LazyCell::new(job.platform_pods);
+    let mut errors = Vec::new();
+    for field in policy.forbidden_pod_fields.iter().flatten() {
+        for (index, (role, pod)) in meaning::ROLES.into_iter().zip(job.pods).enumerate() {
+            let mut values = values_at(pod, field);
+            // Each of the platform's values excuses one of the pod's, not every container that copies it.
+            let excused = values.first().and_then(|_| platform.as_ref()?.get(index)).map(|pod| values_at(pod, field));
+            for value in excused.into_iter().flatten() {
+                if let Some(index) = values.iter().position(|other| *other == value) {
+                    values.swap_remove(index);
+                }
+            }
+            if !values.is_empty() {
+                errors.push(FieldError::new(
+                    format!("spec.{role}"),
+                    format!("jobs may not set the pod's {field}; remove it"),
+                ));
+            }
+        }
+    }
+    errors
+}
+
+/// Whether a pod has this field. A misspelt one would forbid nothing.
+pub fn is_pod_field(field: &str) -> bool {
+    static SCHEMA: LazyLock<Value> = LazyLock::new(|| {
+        let settings = schemars::generate::SchemaSettings::default().with(|settings| settings.inline_subschemas = true);
+        settings.into_generator().into_root_schema_for::<PodTemplateSpec>().into()
+    });
+    let below = |schema: &'static Value, name: &str| schema.get("items").unwrap_or(schema).get("properties")?.get(name);
+    field.split('.').try_fold(&*SCHEMA, below).is_some()
+}

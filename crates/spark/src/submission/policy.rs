@@ -1,0 +1,154 @@
+//! Building a job under its tenant's policy.
+
+use super::{
+    Context, Job, Result, Submission, assemble, checks, conf::k8s, passthrough, resources, settings, template,
+};
+use kube::{ResourceExt, api::ObjectMeta};
+use serde_json::{Value, json};
+use sparktenant_api::{
+    application::{Role, SparkApplicationSpec, StoredApplication, SubmissionId},
+    field::{self, FieldError},
+    labels,
+    settings::TenantSettings,
+    tenant::{Policies, PolicySpec},
+};
+use sparktenant_policy::{Merged, restrictions};
+
+const ROLES: [Role; 2] = [Role::Driver, Role::Executor];
+
+/// The keys of `sparkConf` that say where a role's template is.
+fn template_keys(role: Role) -> [String; 2] {
+    [k8s!("{role}.podTemplateFile"), k8s!("{role}.podTemplateContainerName")]
+}
+
+/// The application's spec with the tenant's templates in it, and where each value is from.
+pub fn merge(application: &StoredApplication, context: Context) -> Result<Merged> {
+    let (spec, _) = field::decode_leniently::<SparkApplicationSpec>("spec", &application.spec)?;
+    let job = Job::new(application, &spec, SubmissionId::next(application), context);
+    // A shared template is the application's word too, and must not slip past what is enforced.
+    let mut inline = application.clone();
+    for role in ROLES {
+        let [file, container] = template_keys(role);
+        if job.role(role).template.is_some() || [&file, &container].iter().any(|key| spec.spark_conf.contains_key(*key))
+        {
+            let pod = passthrough::restore(&job, &template::compose(&job, role, &mut Vec::new())?)?;
+            let (role, template) =
+                (role.to_string(), json!({"metadata": pod.get("metadata"), "spec": pod.get("spec")}));
+            json_patch::merge(
+                &mut inline.spec,
+                &json!({"sparkConf": {file: null, container: null}, &role: {"template": null}}),
+            );
+            json_patch::merge(&mut inline.spec, &json!({role: {"template": template}}));
+        }
+    }
+    sparktenant_policy::merge(&context.settings.policies, &inline, &job.inherited_labels())
+}
+
+fn merge_and_assemble(
+    application: &StoredApplication,
+    id: SubmissionId,
+    context: Context,
+) -> Result<(Merged, Submission)> {
+    let merged = merge(application, context)?;
+    // The labels that pods inherit are in the merged spec.
+    let metadata = ObjectMeta { labels: None, ..application.metadata.clone() };
+    let whole = StoredApplication { metadata, spec: merged.spec.clone(), status: Default::default() };
+    let submission = assemble(&whole, id, context).map_err(|error| merged.trace(error))?;
+    Ok((merged, submission))
+}
+
+pub(super) fn build(application: &StoredApplication, id: SubmissionId, context: Context) -> Result<Submission> {
+    let (merged, mut submission) = merge_and_assemble(application, id.clone(), context)?;
+    submission.warnings = submission.warnings.into_iter().map(|warning| merged.trace(warning)).collect();
+    if let Some(entry) = merged.sized_by_policy().filter(|_| application.labels().contains_key(labels::KUEUE)) {
+        let message = format!(
+            "comes from {}, which Kueue cannot see, so it reserves the wrong size; set it in the application",
+            entry.layer
+        );
+        submission.warnings.push(FieldError::new(&entry.written, message));
+    }
+
+    let demand = &submission.demand;
+    let subject = restrictions::Subject {
+        pods: [&submission.driver, &submission.sample_executor],
+        platform_pods: &|| platform_pods(application, id.clone(), context),
+        entries: &merged.entries,
+        accounts: &context.settings.accounts,
+        most_executors: demand.most_executors,
+        most_requested: &|resource| demand.with(demand.most_executors?).get(&format!("requests.{resource}")),
+    };
+    let violations = restrictions::check(&context.settings.policies, &subject);
+    if let Some(violation) = violations.iter().find(|violation| !violation.audit) {
+        return Err(violation.error.clone());
+    }
+    Ok(Submission { overrides: merged.overrides, violations, ..submission })
+}
+
+/// The pods of a job that says nothing, in a tenant whose team has written no template.
+fn platform_pods(application: &StoredApplication, id: SubmissionId, context: Context) -> Option<[Value; 2]> {
+    let mut settings = context.settings.clone();
+    let Policies { class, tenant } = &mut settings.policies;
+    tenant.defaults = None;
+    tenant.profiles.values_mut().for_each(|profile| *profile = json!({}));
+    let mut defaults = placeholder();
+    class.defaults.iter().for_each(|given| json_patch::merge(&mut defaults, given));
+    class.defaults = Some(defaults);
+    let bare = StoredApplication {
+        metadata: ObjectMeta { labels: None, ..application.metadata.clone() },
+        spec: json!({}),
+        status: Default::default(),
+    };
+    let (_, built) = merge_and_assemble(&bare, id, Context { settings: &settings, ..context }).ok()?;
+    Some([built.driver, built.sample_executor])
+}
+
+/// What no spec can do without.
+fn placeholder() -> Value {
+    json!({"image": "placeholder", "mainApplicationFile": checks::NO_MAIN_FILE})
+}
+
+/// Checks what can be said of one of a policy's templates without a job. What would be a warning in a job is an error
+/// here, where nobody would see a warning and a misspelt field would enforce nothing.
+pub fn check_template(template: &Value, namespace: &str) -> Result<()> {
+    let (spec, unknown) = field::decode_leniently::<SparkApplicationSpec>("spec", template)?;
+    if let Some(path) = unknown.into_iter().next() {
+        return Err(FieldError::unknown(path));
+    }
+    if template.get("suspend").is_some_and(|suspend| !suspend.is_null()) {
+        return Err(FieldError::new(
+            "spec.suspend",
+            "is for each job to say; remove it, and cordon the tenant to hold jobs back",
+        ));
+    }
+    if let Some(key) = ROLES.into_iter().flat_map(template_keys).find(|key| spec.spark_conf.contains_key(key)) {
+        let message = "is for each job to say; use the role's template here, and call its main container spark-kubernetes-driver or -executor";
+        return Err(FieldError::new(format!("spec.sparkConf.{key}"), message));
+    }
+
+    let layer = |defaults| PolicySpec { defaults: Some(defaults), ..Default::default() };
+    let policies = Policies { class: layer(placeholder()), tenant: layer(template.clone()) };
+    let mut application = StoredApplication {
+        metadata: ObjectMeta { name: Some("job".to_owned()), ..Default::default() },
+        ..Default::default()
+    };
+    let merged = sparktenant_policy::merge(&policies, &application, &Default::default())?;
+    application.spec = merged.spec.clone();
+    let context = Context {
+        tenant: namespace,
+        namespace,
+        settings: &TenantSettings::default(),
+        config_maps: &Default::default(),
+        now: None,
+    };
+    check_values(&application, context).map_err(|error| FieldError { path: merged.trace(error.clone()).path, ..error })
+}
+
+fn check_values(application: &StoredApplication, context: Context) -> Result<()> {
+    let spec = field::decode("spec", &application.spec)?;
+    let (job, mut warnings) = (Job::new(application, &spec, SubmissionId::next(application), context), Vec::new());
+    checks::spec(&job, Vec::new())?;
+    let [driver, executor] = ROLES.map(|role| template::load(&job, role, &mut warnings));
+    let mut conf = settings::from_spec(&job, [&driver?, &executor?], &mut warnings)?;
+    ROLES.into_iter().try_for_each(|role| resources::check_each(&job, role, &mut conf))?;
+    warnings.into_iter().next().map_or(Ok(()), Err)
+}

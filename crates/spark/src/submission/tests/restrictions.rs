@@ -1,0 +1,114 @@
+use super::*;
+
+fn refusal(policy: &Value, spec: Value) -> Option<String> {
+    under(json!({"class": policy}), spec).err().map(|error| error.to_string())
+}
+
+#[track_caller]
+fn assert_refuses(policy: &Value, cases: impl IntoIterator<Item = (Value, &'static str)>) {
+    for (spec, words) in cases {
+        let refusal = refusal(policy, spec.clone()).unwrap_or_else(|| panic!("accepted {spec}"));
+        assert!(refusal.contains(words), "{refusal}");
+    }
+}
+
+#[test]
+fn every_image_of_both_pods_must_be_from_an_allowed_registry() {
+    let policy = json!({"allowedRegistries": ["docker.io/library"]});
+    let other = json!([{"name": "c", "image": "other.example/i"}]);
+    let volume = json!({"volumes": [{"name": "v", "image": {"reference": "other.example/i"}}]});
+    assert_eq!(refusal(&policy, json!({})), None);
+    assert_refuses(
+        &policy,
+        [
+            (
+                json!({"executor": {"image": "other.example/i"}}),
+                "spec.executor: the image other.example/i is not allowed; use one under docker.io/library (the class's policy.allowedRegistries)",
+            ),
+            (json!({"driver": {"sidecars": other}}), "spec.driver: the image"),
+            (json!({"executor": {"template": {"spec": {"initContainers": other}}}}), "spec.executor: the image"),
+            (json!({"driver": {"template": {"spec": volume}}}), "spec.driver: the image"),
+        ],
+    );
+}
+
+#[test]
+fn accounts_are_the_tenants_only_if_the_policy_says_so() {
+    let spec = json!({"executor": {"template": {"spec": {"serviceAccountName": "admin"}}}});
+    assert_eq!(refusal(&json!({"onlyTenantAccounts": false}), spec.clone()), None);
+    assert_refuses(
+        &json!({"onlyTenantAccounts": true}),
+        [(spec, "spec.executor.serviceAccount: \"admin\" is not one of the tenant's accounts; use spark")],
+    );
+}
+
+#[test]
+fn a_job_is_measured_at_its_largest_with_overhead_and_sidecars() {
+    let policy = json!({"maxPerJob": {"executors": 3, "cores": 4, "memory": "6Gi"}});
+    let sidecar = json!([{"name": "c", "image": "i", "resources": {"limits": {"cpu": "100m"}}}]);
+    assert_eq!(refusal(&policy, json!({"executor": {"instances": 3}})), None);
+    assert_refuses(
+        &policy,
+        [
+            (json!({"sparkConf": {"spark.executor.instances": "4"}}), "may have 4 executors; use at most 3"),
+            (json!({"dynamicAllocation": {"enabled": true, "maxExecutors": 9}}), "may have 9 executors"),
+            (json!({"dynamicAllocation": {"enabled": true}}), "spec.dynamicAllocation.maxExecutors: "),
+            (json!({"executor": {"instances": 3, "sidecars": sidecar}}), "request 4300m of cpu; use at most 4"),
+            (json!({"executor": {"memory": "4g"}}), "request 7167Mi of memory; use at most 6Gi"),
+        ],
+    );
+}
+
+#[test]
+fn a_forbidden_key_is_the_platform_teams_alone_to_set() {
+    let forbidden = ["spark.driver.extraJavaOptions", "spark.jars.packages", "spark.hadoop.fs.*", "spark.kubernetes.*"];
+    let policy = json!({"forbiddenSparkConf": forbidden, "defaults": {"hadoopConf": {"fs.a": "theirs"}}});
+    assert_eq!(refusal(&policy, json!({"driver": {"coreLimit": "2", "labels": {"a": "b"}}})), None);
+    assert_refuses(
+        &policy,
+        [
+            (
+                json!({"sparkConf": {"spark.kubernetes.driver.label.a": "b"}}),
+                "spec.sparkConf.spark.kubernetes.driver.label.a: jobs may not set spark.kubernetes.*",
+            ),
+            (json!({"hadoopConf": {"fs.a": "own"}}), "spec.hadoopConf.fs.a: "),
+            (json!({"driver": {"javaOptions": "-Da"}}), "spec.driver.javaOptions: "),
+            (json!({"deps": {"packages": ["a:b:1"]}}), "spec.deps.packages[0]: "),
+        ],
+    );
+    let by_owner = under(json!({"class": policy, "tenant": {"defaults": {"hadoopConf": {"fs.b": "c"}}}}), json!({}));
+    assert!(by_owner.unwrap_err().message.contains("remove it from the tenant's defaults"));
+}
+
+#[test]
+fn a_forbidden_pod_field_is_found_under_any_spelling_unless_the_platform_team_set_it() {
+    let on_host = |name: &str| json!({"volumes": [{"name": name, "hostPath": {"path": format!("/{name}")}}], "driver": {"volumeMounts": [{"name": name, "mountPath": format!("/{name}")}]}});
+    let fields = ["spec.hostNetwork", "spec.volumes.hostPath", "spec.containers.securityContext.privileged"];
+    let policy = json!({"forbiddenPodFields": fields, "enforced": on_host("theirs")});
+    let prefix = "spark.kubernetes.executor.volumes.hostPath.v";
+    assert_eq!(refusal(&policy, json!({"driver": {"securityContext": {"privileged": false}}})), None);
+    assert_refuses(
+        &policy,
+        [
+            (json!({"driver": {"hostNetwork": true}}), "spec.driver: jobs may not set the pod's spec.hostNetwork"),
+            (on_host("own"), "spec.volumes.hostPath"),
+            (
+                json!({"sparkConf": {format!("{prefix}.mount.path"): "/v", format!("{prefix}.options.path"): "/"}}),
+                "spec.executor: ",
+            ),
+            (
+                json!({"driver": {"initContainers": [{"name": "c", "image": "i", "securityContext": {"privileged": true}}]}}),
+                "privileged",
+            ),
+        ],
+    );
+}
+
+#[test]
+fn a_tenant_that_only_audits_does_not_switch_off_its_classs_restrictions() {
+    let (auditing, spec) =
+        (json!({"mode": "Audit", "maxPerJob": {"executors": 1}}), json!({"executor": {"instances": 2}}));
+    let audited = under(json!({"tenant": auditing}), spec.clone()).unwrap().violations;
+    assert_eq!(audited.iter().map(|violation| violation.rule).collect::<Vec<_>>(), ["maxPerJob"]);
+    assert!(under(json!({"tenant": auditing, "class": {"maxPerJob": {"executors": 1}}}), spec).is_err());
+}

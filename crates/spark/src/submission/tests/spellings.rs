@@ -1,0 +1,323 @@
+//! Each spelling of a setting in a policy, against each spelling in a job.
+
+use super::*;
+use proptest::{prelude::*, test_runner::RngSeed};
+
+/// In the JSON, `ROLE` stands for the role and `NUM` for the value, which is a number where it is `"#NUM"`.
+struct Setting {
+    spellings: Vec<Value>,
+    /// What the finished pod has for it, with `NUM` for the value.
+    shows: (&'static str, &'static str),
+}
+
+fn settings() -> Vec<Setting> {
+    let typed = |fields: Value| json!({"ROLE": fields});
+    let conf = |key: &str, value: &str| json!({"sparkConf": {key.replace("K.", "spark.kubernetes."): value}});
+    let template = |pod: Value| typed(json!({"template": pod}));
+    let in_pod = |fields: Value| template(json!({"spec": fields}));
+    let in_main =
+        |fields: Value| in_pod(json!({"containers": [merged(json!({"name": "spark-kubernetes-ROLE"}), &fields)]}));
+    let both = |fields: Value, place: &dyn Fn(Value) -> Value| vec![typed(fields.clone()), place(fields)];
+    let setting =
+        |pointer, value, spellings: &[Vec<Value>]| Setting { spellings: spellings.concat(), shows: (pointer, value) };
+    let user = json!({"runAsUser": "#NUM"});
+    let volume = json!({"name": "v", "hostPath": {"path": "/NUM"}});
+    let mount = json!({"volumeMounts": [{"name": "v", "mountPath": "/v"}]});
+    vec![
+        setting("/main/image", "iNUM", &[both(json!({"image": "iNUM"}), &in_main), vec![json!({"image": "iNUM"})]]),
+        setting(
+            "/main/imagePullPolicy",
+            "POLICY",
+            &[vec![json!({"imagePullPolicy": "POLICY"}), conf("K.container.image.pullPolicy", "POLICY")]],
+        ),
+        setting(
+            "/main/resources/requests/cpu",
+            "NUM",
+            &[vec![typed(json!({"cores": "#NUM"})), conf("spark.ROLE.cores", "NUM")]],
+        ),
+        setting(
+            "/main/resources/limits/cpu",
+            "1NUM",
+            &[vec![
+                typed(json!({"coreLimit": "1NUM"})),
+                conf("K.ROLE.limit.cores", "1NUM"),
+                in_main(json!({"resources": {"limits": {"cpu": "1NUM"}}})),
+            ]],
+        ),
+        setting(
+            "/main/resources/requests/memory",
+            "MEMORY",
+            &[vec![
+                typed(json!({"memoryOverhead": "NUMg"})),
+                conf("spark.ROLE.memoryOverhead", "NUMg"),
+                conf("spark.ROLE.memoryOverheadFactor", "NUM"),
+                json!({"memoryOverheadFactor": "NUM"}),
+                conf("K.memoryOverheadFactor", "NUM"),
+            ]],
+        ),
+        setting(
+            "/main/resources/limits/example.com~1gpu",
+            "NUM",
+            &[vec![
+                typed(json!({"gpu": {"name": "example.com/gpu", "quantity": "#NUM"}})),
+                in_main(json!({"resources": {"limits": {"example.com/gpu": "NUM"}}})),
+                merged(
+                    conf("spark.ROLE.resource.gpu.amount", "NUM"),
+                    &conf("spark.ROLE.resource.gpu.vendor", "example.com"),
+                ),
+            ]],
+        ),
+        setting(
+            "/spec/serviceAccountName",
+            "aNUM",
+            &[both(json!({"serviceAccount": "aNUM"}), &in_pod), vec![in_pod(json!({"serviceAccountName": "aNUM"}))]],
+        ),
+        setting(
+            "/metadata/labels/k",
+            "NUM",
+            &[vec![
+                typed(json!({"labels": {"k": "NUM"}})),
+                conf("K.ROLE.label.k", "NUM"),
+                template(json!({"metadata": {"labels": {"k": "NUM"}}})),
+            ]],
+        ),
+        setting(
+            "/metadata/annotations/k",
+            "NUM",
+            &[vec![
+                typed(json!({"annotations": {"k": "NUM"}})),
+                conf("K.ROLE.annotation.k", "NUM"),
+                template(json!({"metadata": {"annotations": {"k": "NUM"}}})),
+            ]],
+        ),
+        setting(
+            "/spec/nodeSelector/k",
+            "NUM",
+            &[
+                both(json!({"nodeSelector": {"k": "NUM"}}), &in_pod),
+                vec![
+                    json!({"nodeSelector": {"k": "NUM"}}),
+                    conf("K.node.selector.k", "NUM"),
+                    conf("K.ROLE.node.selector.k", "NUM"),
+                ],
+            ],
+        ),
+        setting(
+            "/spec/schedulerName",
+            "sNUM",
+            &[
+                both(json!({"schedulerName": "sNUM"}), &in_pod),
+                vec![conf("K.scheduler.name", "sNUM"), conf("K.ROLE.scheduler.name", "sNUM")],
+            ],
+        ),
+        setting("/spec/priorityClassName", "pNUM", &[both(json!({"priorityClassName": "pNUM"}), &in_pod)]),
+        setting(
+            "/spec/terminationGracePeriodSeconds",
+            "NUM",
+            &[both(json!({"terminationGracePeriodSeconds": "#NUM"}), &in_pod)],
+        ),
+        setting(
+            "/main/env/V/value",
+            "NUM",
+            &[
+                both(json!({"env": [{"name": "V", "value": "NUM"}]}), &in_main),
+                vec![typed(json!({"envVars": {"V": "NUM"}})), conf("ENV.V", "NUM")],
+            ],
+        ),
+        setting(
+            "/main/ports/p/containerPort",
+            "NUM",
+            &[both(json!({"ports": [{"name": "p", "containerPort": "#NUM"}]}), &in_main)],
+        ),
+        setting(
+            "/main/securityContext/runAsUser",
+            "NUM",
+            &[
+                both(json!({"securityContext": user}), &in_main),
+                vec![typed(json!({"podSecurityContext": user})), in_pod(json!({"securityContext": user}))],
+            ],
+        ),
+        setting(
+            "/spec/volumes/v/hostPath/path",
+            "/NUM",
+            &[vec![
+                merged(json!({"volumes": [volume]}), &typed(mount.clone())),
+                merged(in_pod(json!({"volumes": [volume]})), &in_main(mount)),
+                merged(
+                    conf("K.ROLE.volumes.hostPath.v.mount.path", "/v"),
+                    &conf("K.ROLE.volumes.hostPath.v.options.path", "/NUM"),
+                ),
+            ]],
+        ),
+        setting(
+            "/spec/containers/side/image",
+            "iNUM",
+            &[vec![
+                typed(json!({"sidecars": [{"name": "side", "image": "iNUM"}]})),
+                in_pod(json!({"containers": [{"name": "spark-kubernetes-ROLE"}, {"name": "side", "image": "iNUM"}]})),
+            ]],
+        ),
+    ]
+}
+
+fn filled(text: &str, role: &str, number: usize) -> String {
+    let (env, policy) = (
+        settings::env_prefix(if role == "driver" { Role::Driver } else { Role::Executor }),
+        ["Always", "Never"][number % 2],
+    );
+    let text = text
+        .replace("\"#NUM\"", "NUM")
+        .replace("MEMORY", &format!("{}Mi", 1024 * (number + 1)))
+        .replace("POLICY", policy);
+    text.replace("ENV.", env).replace("ROLE", role).replace("NUM", &number.to_string())
+}
+
+fn spelled(spelling: &Value, role: &str, number: usize) -> Value {
+    filled(&spelling.to_string(), role, number).parse().unwrap()
+}
+
+/// As the kubelet reads the pod: the last item of a name counts, and a container inherits the pod's security context.
+fn shown(pod: &Value, pointer: &str) -> String {
+    let mut pod = pod.clone();
+    pod["main"] = merged(json!({"securityContext": pod["spec"]["securityContext"]}), &pod["spec"]["containers"][0]);
+    let value = pointer.split('/').skip(1).fold(&pod, |node, name| match node.as_array() {
+        Some(items) => items.iter().rfind(|item| item["name"] == name).unwrap_or(&Value::Null),
+        None => &node[name.replace("~1", "/")],
+    });
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}
+
+/// The job, with its template moved into a ConfigMap if `shared`.
+fn build_job(policies: &Value, mut spec: Value, role: &str, shared: bool) -> Submission {
+    let template =
+        spec.pointer_mut(&format!("/{role}/template")).filter(|_| shared).map(Value::take).unwrap_or_default();
+    if template.is_object() {
+        spec["sparkConf"][format!("spark.kubernetes.{role}.podTemplateFile")] = json!("configmap://shared/pod");
+    }
+    // The image is a default here, so that the job need not have one.
+    let policies = merged(json!({"class": {"defaults": {"image": "spark"}}}), policies);
+    spec["image"] = spec["image"].take();
+    let application = json!({"spec": spec});
+    build_with(json!({"policies": policies}), application, &template)
+        .unwrap_or_else(|error| panic!("{error}: {policies} and {spec}"))
+}
+
+#[test]
+fn enforced_values_hold_and_defaults_yield_whichever_way_either_is_spelled() {
+    for (Setting { spellings, shows: (pointer, value) }, role) in
+        settings().iter().flat_map(|setting| [(setting, "driver"), (setting, "executor")])
+    {
+        for theirs in spellings.iter().map(|spelling| spelled(spelling, role, 1)) {
+            let alone = build_job(&json!({"tenant": {"defaults": theirs}}), json!({}), role, false);
+            assert_eq!(shown(pod(&alone, role), pointer), filled(value, role, 1), "{theirs}");
+            for (own, shared) in
+                spellings.iter().flat_map(|spelling| [false, true].map(|shared| (spelled(spelling, role, 2), shared)))
+            {
+                for (layer, winner) in [("defaults", 2), ("enforced", 1)] {
+                    let built = build_job(&json!({"tenant": {layer: theirs}}), own.clone(), role, shared);
+                    assert_eq!(
+                        shown(pod(&built, role), pointer),
+                        filled(value, role, winner),
+                        "{layer} {theirs} and {own}"
+                    );
+                    assert_eq!(built.overrides.is_empty(), layer == "defaults", "{layer} {theirs} and {own}");
+                }
+            }
+        }
+    }
+}
+
+#[test]
+fn what_is_said_for_both_roles_still_holds_for_the_role_that_the_policy_leaves_alone() {
+    let pod_spec = json!({"nodeSelector": {"k": "enforced"}, "containers": [{"name": "spark-kubernetes-driver", "image": "enforced"}]});
+    let enforced = json!({"driver": {"template": {"spec": pod_spec}}});
+    let built =
+        under(json!({"class": {"enforced": enforced}}), json!({"image": "own", "nodeSelector": {"k": "own"}})).unwrap();
+    for pointer in ["/main/image", "/spec/nodeSelector/k"] {
+        assert_eq!(["driver", "executor"].map(|role| shown(pod(&built, role), pointer)), ["enforced", "own"]);
+    }
+}
+
+#[test]
+fn an_applications_label_beats_a_default_and_loses_to_what_is_enforced() {
+    let labels = |key: &str| json!({"sparkConf": {format!("spark.kubernetes.driver.label.{key}"): "policy"}});
+    let settings =
+        json!({"policies": {"tenant": {"defaults": {"driver": {"labels": {"a": "policy"}}}, "enforced": labels("b")}}});
+    let built = build_with(settings, json!({"metadata": {"labels": {"a": "own", "b": "own"}}}), &Value::Null).unwrap();
+    assert_eq!(["a", "b"].map(|key| &built.driver["metadata"]["labels"][key]), ["own", "policy"]);
+    assert_eq!(built.overrides[0].path, "metadata.labels.b");
+}
+
+#[test]
+fn no_container_escapes_an_enforced_security_context_and_the_rest_of_its_own_stays() {
+    let root =
+        |name: &str| json!({"name": name, "image": "i", "securityContext": {"runAsNonRoot": false, "runAsGroup": 7}});
+    let spec = json!({"driver": {"sidecars": [root("a")], "initContainers": [root("b")], "template": {"spec": {
+        "securityContext": {"fsGroup": 5}, "containers": [root("main"), root("c"), {"name": "silent", "image": "i"}], "initContainers": [root("d")],
+    }}}});
+    for field in ["podSecurityContext", "securityContext"] {
+        let built =
+            under(json!({"class": {"enforced": {"driver": {field: {"runAsNonRoot": true}}}}}), spec.clone()).unwrap();
+        let pod = &built.driver["spec"];
+        let containers: Vec<_> = [&pod["containers"], &pod["initContainers"]]
+            .into_iter()
+            .flat_map(|list| list.as_array().unwrap())
+            .collect();
+        assert_eq!((containers.len(), built.overrides.len()), (6, 5));
+        for container in containers {
+            let context =
+                merged(pod["securityContext"].clone(), container.get("securityContext").unwrap_or(&json!({})));
+            let group = (container["name"] != "silent").then_some(7);
+            assert_eq!(
+                json!([context["runAsNonRoot"], context["fsGroup"], context["runAsGroup"]]),
+                json!([true, 5, group])
+            );
+        }
+    }
+}
+
+#[test]
+fn an_enforced_bound_holds_however_dynamic_allocation_is_switched_on() {
+    let policies = json!({"class": {"enforced": {"dynamicAllocation": {"maxExecutors": 4}}}});
+    let in_conf =
+        json!({"sparkConf": {"spark.dynamicAllocation.enabled": "true", "spark.dynamicAllocation.maxExecutors": "99"}});
+    for spec in [in_conf, json!({"dynamicAllocation": {"enabled": true, "maxExecutors": 99}})] {
+        assert_eq!(under(policies.clone(), spec).unwrap().demand.most_executors, Some(4));
+    }
+}
+
+/// For each setting: whether a layer has it, and in which spelling.
+fn choices() -> impl Strategy<Value = Vec<Option<prop::sample::Index>>> {
+    prop::collection::vec(prop::option::weighted(0.4, any::<prop::sample::Index>()), settings().len())
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 128, ..Default::default() })]
+
+    #[test]
+    fn the_strongest_layer_that_has_a_setting_decides_it(layers in prop::array::uniform5(choices()), driver: bool, shared: bool) {
+        let (role, settings) = (if driver { "driver" } else { "executor" }, settings());
+        let mut specs: [Value; 5] = std::array::from_fn(|_| json!({}));
+        let mut strongest = vec![None; settings.len()];
+        for (number, (spec, choices)) in (1..).zip(specs.iter_mut().zip(&layers)) {
+            for (index, choice) in choices.iter().enumerate().filter_map(|(index, choice)| Some((index, (*choice)?))) {
+                let piece = spelled(choice.get(&settings[index].spellings), role, number);
+                // Merging would replace the list, and lose an earlier piece.
+                let containers = format!("/{role}/template/spec/containers");
+                if piece.pointer(&containers).and(spec.pointer(&containers)).is_none() {
+                    json_patch::merge(spec, &piece);
+                    strongest[index] = Some(number);
+                }
+            }
+        }
+        let [class, tenant, own, enforced, above_all] = specs;
+        let policies = json!({"class": {"defaults": class, "enforced": above_all}, "tenant": {"defaults": tenant, "enforced": enforced}});
+        let built = build_job(&policies, own, role, shared);
+        for (Setting { shows: (pointer, value), .. }, number) in settings.iter().zip(strongest) {
+            // The image that `build_job` supplies is in the first layer too.
+            if let Some(number) = number.filter(|number| *number > 1) {
+                prop_assert_eq!(shown(pod(&built, role), pointer), filled(value, role, number), "{} in {}", pointer, policies);
+            }
+        }
+    }
+}

@@ -1,0 +1,172 @@
+//! `sparktenant policy check`: what a change to tenants or classes would do to the jobs that exist. It only reads.
+
+mod source;
+
+use crate::{
+    manifests,
+    preview::{ConfigMaps, Job, Tenant},
+    print,
+};
+use anyhow::{Context as _, Result, ensure};
+use kube::ResourceExt;
+use source::Source;
+use sparktenant_api::tenant::{DEFAULT_CLASS, StoredClass, StoredTenant};
+use sparktenant_policy::Entry;
+use std::{collections::BTreeMap, path::PathBuf};
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// List the applications and schedules that a changed SparkTenant or SparkTenantClass would refuse or change.
+    /// Exits with 1 if the policy is broken, or would refuse a job that is accepted now
+    Check(Options),
+}
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// A file of SparkTenants and SparkTenantClasses as they are to be; - is standard input
+    #[arg(short, long = "filename", value_name = "FILE", required = true)]
+    files: Vec<PathBuf>,
+    /// Compare with the tenants, classes, jobs and ConfigMaps in these files, and use no cluster
+    #[arg(long, value_name = "FILE")]
+    against: Vec<PathBuf>,
+    /// The kubeconfig's context to read from [default: the current one]
+    #[arg(long, conflicts_with = "against")]
+    context: Option<String>,
+}
+
+#[derive(Default)]
+struct Tally {
+    broken: usize,
+    refused: usize,
+    changed: usize,
+    unchanged: usize,
+}
+
+pub async fn check(options: Options) -> Result<()> {
+    let changes = manifests::read_all(&options.files)?;
+    let (tenants, classes) = (manifests::tenants(&changes)?, manifests::classes(&changes)?);
+    ensure!(!tenants.is_empty() || !classes.is_empty(), "the input holds no SparkTenant or SparkTenantClass");
+    let source = match &options.against[..] {
+        [] => Source::connect(options.context).await?,
+        files => Source::Files(manifests::read_all(files)?),
+    };
+
+    let mut tally = Tally::default();
+    let mut concerned = BTreeMap::new();
+    if !classes.is_empty() {
+        let is_concerned = |tenant: &StoredTenant| classes.iter().any(|class| class.name_any() == tenant.class_name());
+        concerned.extend(
+            source
+                .tenants()
+                .await?
+                .into_iter()
+                .filter(is_concerned)
+                .map(|tenant| (tenant.name_any(), (Some(tenant.clone()), tenant))),
+        );
+    }
+    for mut tenant in tenants {
+        let current = source.tenant(&tenant.name_any()).await?;
+        tenant.status = current.as_ref().map(|current| current.status.clone()).unwrap_or_default();
+        concerned.insert(tenant.name_any(), (current, tenant));
+    }
+    for class in
+        classes.iter().filter(|class| concerned.values().all(|(_, tenant)| tenant.class_name() != class.name_any()))
+    {
+        let alone =
+            StoredTenant { metadata: class.metadata.clone(), spec: Default::default(), status: Default::default() };
+        let problems = Tenant::resolve(&alone, Some(class), None)
+            .with_context(|| format!("SparkTenantClass {}", class.name_any()))?
+            .problems;
+        print(&format!("class {}, which no tenant has\n{}", class.name_any(), tally.of_problems(&problems)))?;
+    }
+    for (name, (current, next)) in concerned {
+        let checked = check_tenant(&source, current.as_ref(), &next, &classes, &mut tally).await;
+        checked.with_context(|| format!("SparkTenant {name}"))?;
+    }
+
+    let Tally { broken, refused, changed, unchanged } = tally;
+    print(&format!("{refused} would be refused, {changed} would change, {unchanged} would stay as they are\n"))?;
+    ensure!(broken == 0, "the policy is broken");
+    ensure!(refused == 0, "the change would refuse jobs that are accepted now");
+    Ok(())
+}
+
+async fn check_tenant(
+    source: &Source,
+    current: Option<&StoredTenant>,
+    next: &StoredTenant,
+    classes: &[StoredClass],
+    tally: &mut Tally,
+) -> Result<()> {
+    let before = match current {
+        Some(current) => {
+            Tenant::resolve(current, source.class(current).await?.as_ref(), current.status.policy.as_ref()).ok()
+        }
+        None => None,
+    };
+    let before = before.unwrap_or_else(|| Tenant::plain(next.job_namespace()));
+    let class = match classes.iter().find(|class| class.name_any() == next.class_name()) {
+        Some(changed) => Some(changed.clone()),
+        None => source.class(next).await?,
+    };
+    ensure!(
+        class.is_some() || next.class_name() == DEFAULT_CLASS,
+        "spec.className: there is no SparkTenantClass {}; pass it too",
+        next.class_name()
+    );
+    let after = Tenant::resolve(next, class.as_ref(), Some(&before.settings.policies))?;
+
+    print(&format!("tenant {}\n{}", after.name, tally.of_problems(&after.problems)))?;
+    for job in source.jobs(&after.namespace).await? {
+        let config_maps = source.shared_templates(&job, &after.namespace).await?;
+        print(&tally.of_job(&job, &before, &after, &config_maps)?)?;
+    }
+    Ok(())
+}
+
+impl Tally {
+    fn of_problems(&mut self, problems: &[String]) -> String {
+        self.broken += problems.len();
+        problems.iter().map(|problem| format!("  broken: {problem}\n")).collect()
+    }
+
+    fn of_job(&mut self, job: &Job, before: &Tenant, after: &Tenant, config_maps: &ConfigMaps) -> Result<String> {
+        let lines = match (job.build(before, config_maps), job.build(after, config_maps)) {
+            (Ok(_), Err(refusal)) => {
+                self.refused += 1;
+                return Ok(format!("  {job} would be refused: {refusal}\n"));
+            }
+            (Err(_), Err(refusal)) => {
+                self.unchanged += 1;
+                return Ok(format!("  {job} is refused already, and would still be: {refusal}\n"));
+            }
+            (Err(_), Ok(_)) => vec!["it would no longer be refused".to_owned()],
+            (Ok(old), Ok(new)) => {
+                let mut lines =
+                    differences(&job.merge(before, config_maps)?.entries, &job.merge(after, config_maps)?.entries);
+                let audited =
+                    new.violations.into_iter().filter(|new| old.violations.iter().all(|old| old.error != new.error));
+                lines.extend(audited.map(|violation| format!("warning: {}", job.locate(violation.error))));
+                lines
+            }
+        };
+        if lines.is_empty() {
+            self.unchanged += 1;
+            return Ok(String::new());
+        }
+        self.changed += 1;
+        Ok(format!("  {job} would change:\n    {}\n", lines.join("\n    ")))
+    }
+}
+
+fn differences(before: &[Entry], after: &[Entry]) -> Vec<String> {
+    let gone = before.iter().filter(|old| !after.iter().any(|new| new.is_at(old)));
+    let gone = gone.map(|old| format!("{}: {} -> unset", old.written, old.value));
+    let set = after.iter().filter_map(|new| {
+        let old =
+            before.iter().find(|old| old.is_at(new)).map_or_else(|| "unset".to_owned(), |old| old.value.to_string());
+        let value = new.value.to_string();
+        (old != value).then(|| format!("{}: {old} -> {value} (from {})", new.written, new.layer))
+    });
+    gone.chain(set).collect()
+}

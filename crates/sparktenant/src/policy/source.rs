@@ -1,0 +1,113 @@
+//! Where the tenants and jobs are as they stand now: in a cluster, or in files.
+
+use crate::{
+    manifests::{self, Manifest},
+    preview::{ConfigMaps, Job},
+};
+use anyhow::{Context, Result};
+use k8s_openapi::api::core::v1::ConfigMap;
+use kube::{
+    Api, Client, Config, Resource, ResourceExt,
+    api::{ListParams, ObjectMeta},
+    config::KubeConfigOptions,
+};
+use serde::de::DeserializeOwned;
+use serde_json::json;
+use sparktenant_api::tenant::{StoredClass, StoredTenant};
+use sparktenant_spark::schedule::schedule_of;
+
+pub enum Source {
+    Files(Vec<Manifest>),
+    Cluster(Client),
+}
+
+impl Source {
+    pub async fn connect(context: Option<String>) -> Result<Self> {
+        let config = match context {
+            Some(_) => Config::from_kubeconfig(&KubeConfigOptions { context, ..Default::default() })
+                .await
+                .map_err(anyhow::Error::from),
+            None => Config::infer().await.map_err(anyhow::Error::from),
+        };
+        Ok(Self::Cluster(
+            config.context("finding the cluster; set KUBECONFIG, or compare with files by --against")?.try_into()?,
+        ))
+    }
+
+    pub async fn tenants(&self) -> Result<Vec<StoredTenant>> {
+        match self {
+            Self::Files(files) => manifests::tenants(files),
+            Self::Cluster(client) => list(Api::all(client.clone())).await,
+        }
+    }
+
+    /// By name, since an Owner may read no other.
+    pub async fn tenant(&self, name: &str) -> Result<Option<StoredTenant>> {
+        match self {
+            Self::Files(files) => Ok(manifests::tenants(files)?.into_iter().find(|tenant| tenant.name_any() == name)),
+            Self::Cluster(client) => {
+                Api::all(client.clone()).get_opt(name).await.with_context(|| format!("reading SparkTenant {name}"))
+            }
+        }
+    }
+
+    /// The class that `tenant` names. An Owner may not read it, but finds its policy in the tenant's status.
+    pub async fn class(&self, tenant: &StoredTenant) -> Result<Option<StoredClass>> {
+        let name = tenant.class_name();
+        match self {
+            Self::Files(files) => Ok(manifests::classes(files)?.into_iter().find(|class| class.name_any() == name)),
+            Self::Cluster(client) => match Api::all(client.clone()).get_opt(name).await {
+                Err(kube::Error::Api(status)) if status.code == 403 => {
+                    let policy = tenant.status.policy.as_ref().map(|policies| &policies.class);
+                    Ok(Some(StoredClass { metadata: ObjectMeta::default(), spec: json!({"policy": policy}) }))
+                }
+                found => found.with_context(|| format!("reading SparkTenantClass {name}")),
+            },
+        }
+    }
+
+    /// A schedule stands for its runs. In files, a job that names no namespace is in every one.
+    pub async fn jobs(&self, namespace: &str) -> Result<Vec<Job>> {
+        let mut jobs: Vec<Job> = match self {
+            Self::Files(files) => {
+                files.iter().filter_map(|manifest| manifest.job().transpose()).collect::<Result<_>>()?
+            }
+            Self::Cluster(client) => {
+                let applications = list(Api::namespaced(client.clone(), namespace))
+                    .await?
+                    .into_iter()
+                    .map(Box::new)
+                    .map(Job::Application);
+                let schedules = list(Api::namespaced(client.clone(), namespace))
+                    .await?
+                    .into_iter()
+                    .map(Box::new)
+                    .map(Job::Schedule);
+                applications.chain(schedules).collect()
+            }
+        };
+        jobs.retain(|job| job.namespace().is_none_or(|its| its == namespace));
+        jobs.retain(|job| !matches!(job, Job::Application(run) if schedule_of(run).is_some()));
+        Ok(jobs)
+    }
+
+    pub async fn shared_templates(&self, job: &Job, namespace: &str) -> Result<ConfigMaps> {
+        let client = match self {
+            Self::Files(files) => return manifests::shared_templates(job, files),
+            Self::Cluster(client) => client,
+        };
+        let mut found = ConfigMaps::new();
+        for name in job.config_maps() {
+            let config_map = Api::<ConfigMap>::namespaced(client.clone(), namespace).get_opt(&name).await;
+            let config_map = config_map.with_context(|| format!("reading ConfigMap {namespace}/{name}"))?;
+            found.extend(config_map.map(|config_map| (name, config_map.data.unwrap_or_default())));
+        }
+        Ok(found)
+    }
+}
+
+async fn list<K: Resource<DynamicType = ()> + Clone + DeserializeOwned + std::fmt::Debug>(
+    api: Api<K>,
+) -> Result<Vec<K>> {
+    Ok(api.list(&ListParams::default()).await.with_context(|| format!("listing {}", K::plural(&())))?.items)
+}

@@ -1,0 +1,72 @@
+//! PodGroups for batch schedulers.
+
+use crate::team;
+use sparktenant_tests::*;
+
+/// Installs the files that `SPARKTENANT_POD_GROUP_CRDS` names, separated by commas, or else stand-ins with no schema.
+fn install_pod_groups(cluster: &Cluster) {
+    if let Ok(files) = std::env::var("SPARKTENANT_POD_GROUP_CRDS") {
+        cluster.kubectl(&["apply", "--server-side", "-f", &files]).unwrap();
+    } else {
+        for (group, version) in [("scheduling.volcano.sh", "v1beta1"), ("scheduling.x-k8s.io", "v1alpha1")] {
+            let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
+            let spec = json!({"group": group, "scope": "Namespaced", "names": {"kind": "PodGroup", "plural": "podgroups"},
+                "versions": [{"name": version, "served": true, "storage": true, "schema": schema}]});
+            cluster.object("CustomResourceDefinition", "", &format!("podgroups.{group}")).create(json!({"spec": spec}));
+        }
+    }
+    cluster.kubectl(&["wait", "--for", "condition=Established", "crd", "--all"]).unwrap();
+}
+
+#[test]
+fn a_pod_group_has_the_jobs_real_size_and_lasts_as_long_as_its_attempt() {
+    let (cluster, team) = (Cluster::shared(), team());
+    assert_contains(
+        team.submit("no-crd", json!({"batchScheduler": "volcano"})).failure(),
+        "the cluster has no PodGroup of scheduling.volcano.sh/v1beta1",
+    );
+    install_pod_groups(cluster);
+
+    let size = json!({"minMember": 1, "minResources": {"cpu": "7", "memory": "3225Mi"}});
+    let options = json!({"queue": "q", "priorityClassName": "high"});
+    let cases = [
+        (
+            "volcano",
+            options.clone(),
+            "scheduling.volcano.sh/v1beta1",
+            "spark-volcano-pg",
+            "/annotations/scheduling.k8s.io~1group-name",
+        ),
+        (
+            "scheduler-plugins-scheduler",
+            json!({}),
+            "scheduling.x-k8s.io/v1alpha1",
+            "scheduler-plugins-scheduler-pg",
+            "/labels/scheduling.x-k8s.io~1pod-group",
+        ),
+    ];
+    for (scheduler, options, version, name, mark) in cases {
+        let group = || {
+            cluster.kubectl(&["get", "--raw", &format!("/apis/{version}/namespaces/{}/podgroups/{name}", team.name)])
+        };
+        let executor = json!({"instances": 2, "cores": 3, "memory": "512m"});
+        let job = team.run(
+            scheduler,
+            json!({"batchScheduler": scheduler, "batchSchedulerOptions": options, "executor": executor}),
+        );
+        let stored: Value = group().unwrap().parse().unwrap();
+        assert_eq!(stored["spec"], merged(size.clone(), &options));
+        assert_eq!(stored["metadata"]["ownerReferences"][0]["uid"], job.uid());
+        let driver = job.driver().get();
+        assert_eq!([driver["metadata"].pointer(mark).unwrap(), &driver["spec"]["schedulerName"]], [name, scheduler]);
+        assert_eq!(job.properties().matches(&format!("={name}\n")).count(), 2, "once for each role");
+
+        let first = job.status()["submissionID"].take();
+        job.edit(json!({"executor": {"instances": 1}}));
+        let driver = job.driver_after(&first);
+        assert_contains(group().unwrap(), r#""cpu":"4""#);
+        driver.exit(0);
+        job.wait_for_state("COMPLETED");
+        assert_contains(group().unwrap_err(), "not found");
+    }
+}

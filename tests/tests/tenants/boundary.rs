@@ -1,0 +1,108 @@
+//! What a driver's own account cannot do, whatever code it runs. No webhook and no controller has a part in it.
+
+use sparktenant_tests::*;
+
+fn guarded(spec: Value) -> Team {
+    let team = Cluster::shared()
+        .new_tenant(merged(spec, &json!({"webhooks": {"enabled": false}, "controller": {"enabled": false}})));
+    team.wait_for_condition("Ready", false, "ControllerDisabled");
+    until("the driver's rights", || as_driver(&team, "p").dry_run(pod(json!({}))), Reply::is_ok);
+    team
+}
+
+fn as_driver(team: &Team, name: &str) -> Object {
+    team.object("Pod", name).through(&team.kube.as_account(&team.name, "spark"))
+}
+
+fn container(fields: Value) -> Value {
+    json!([merged(json!({"name": "c", "image": "apache/spark"}), &fields)])
+}
+
+fn pod(spec: Value) -> Value {
+    json!({"spec": merged(json!({"serviceAccountName": "spark", "containers": container(json!({}))}), &spec)})
+}
+
+#[test]
+fn a_driver_escapes_neither_pod_security_nor_the_registries_nor_the_accounts_nor_the_quota() {
+    let team = guarded(
+        json!({"quota": {"hard": {"requests.cpu": "2"}}, "policy": {"allowedRegistries": ["apache"], "onlyTenantAccounts": true}}),
+    );
+    team.object("ServiceAccount", "admin").create(json!({}));
+    let elsewhere = json!({"name": "other", "image": "other.example/i"});
+    let attempts = [
+        (json!({"hostPID": true}), "violates PodSecurity"),
+        (json!({"containers": container(elsewhere.clone())}), "the image other.example/i is not allowed"),
+        (json!({"initContainers": [elsewhere]}), "the image other.example/i is not allowed"),
+        (json!({"serviceAccountName": "admin"}), "only as one of the tenant's accounts"),
+        (json!({"serviceAccountName": null, "serviceAccount": "admin"}), "only as one of the tenant's accounts"),
+        (json!({"serviceAccountName": null}), "only as one of the tenant's accounts"),
+        (json!({"containers": container(json!({"resources": {"requests": {"cpu": "3"}}}))}), "exceeded quota"),
+    ];
+    for (spec, words) in attempts {
+        assert_contains(as_driver(&team, "p").dry_run(pod(spec)).refusal(), words);
+    }
+    let running = as_driver(&team, "p").create(pod(json!({})));
+    assert_contains(
+        running
+            .try_patch(json!([{"op": "replace", "path": "/spec/containers/0/image", "value": "other.example/i"}]))
+            .refusal(),
+        "is not allowed",
+    );
+    let lifted = json!({"metadata": {"annotations": {"sparktenant.dev/allowed-registries": null}}});
+    assert_eq!(team.namespace_object().through(&running.kube).try_patch(lifted).code, 403);
+    let debugger = Cluster::shared().kubectl(&[
+        "debug",
+        "p",
+        "-n",
+        &team.name,
+        "--profile",
+        "restricted",
+        "--image",
+        "other.example/i",
+    ]);
+    assert_contains(debugger.unwrap_err(), "is not allowed");
+
+    // A shorter list leaves the pods that are there editable.
+    team.edit(json!({"policy": {"allowedRegistries": ["registry.example.com"]}}));
+    until("the shorter list", || as_driver(&team, "q").dry_run(pod(json!({}))), |reply| !reply.is_ok());
+    running.patch(json!({"metadata": {"labels": {"still": "editable"}}}));
+}
+
+#[test]
+fn the_api_server_and_the_controller_read_image_names_alike() {
+    let allowed = ["apache", "index.docker.io/library/busybox", "registry.example.com/", "localhost:5000/team"]
+        .map(str::to_owned);
+    let team = guarded(json!({"policy": {"allowedRegistries": allowed}}));
+    let accepted = [
+        "apache/spark",
+        "docker.io/apache/spark:4",
+        "index.docker.io/apache/a/b@sha256:0",
+        "busybox",
+        "busybox:1.2",
+        "docker.io/busybox",
+        "registry.example.com/i",
+        "localhost:5000/team/i",
+        "localhost:5000/team:1",
+    ];
+    let refused = [
+        "apache",
+        "apache-evil/spark",
+        "docker.io/apachex/spark",
+        "busybox-evil",
+        "evil.example/apache/spark",
+        "registry.example.com.evil.example/i",
+        "registry.example.com:8443/i",
+        "registry.example.com",
+        "localhost/team/i",
+        "Apache/spark",
+    ];
+    for image in accepted.iter().chain(&refused) {
+        let by_server =
+            as_driver(&team, "p").dry_run(pod(json!({"containers": container(json!({"image": image}))}))).is_ok();
+        assert_eq!(
+            [by_server, sparktenant_policy::registries::allows(&allowed, image)],
+            [accepted.contains(image); 2],
+            "{image}"
+        );
+    }
+}
