@@ -49,12 +49,15 @@ fn with_mend(message: String) -> String {
     let unquoted = ["integer", "floating point", "boolean"].iter().any(|kind| message.contains(kind));
     if message.ends_with("expected a string") && unquoted {
         format!("{message}; put the value in quotes")
-    } else if message.starts_with("invalid type: string")
-        && ["i32", "i64", "boolean"].iter().any(|kind| message.ends_with(kind))
-    {
-        format!("{message}; write the value without quotes")
-            .replace("expected i32", "expected an integer")
-            .replace("expected i64", "expected an integer")
+    } else if let Some((start, kind)) = message.rsplit_once("expected ").filter(|_| message.starts_with("invalid ")) {
+        let expected = match kind {
+            "i32" | "i64" => "an integer",
+            "u16" | "u32" => "a whole number that is not negative",
+            "a boolean" => kind,
+            _ => return message,
+        };
+        let mend = if start.starts_with("invalid type: string") { "; write the value without quotes" } else { "" };
+        format!("{start}expected {expected}{mend}")
     } else {
         message
     }

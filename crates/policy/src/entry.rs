@@ -60,12 +60,12 @@ fn items_of(parent: &str, list: &str) -> Option<Items> {
         ) => Items::By(&["name"]),
         (_, "ports") => Items::By(&["name", "containerPort"]),
         (_, "volumeMounts" | "volumeDevices" | "configMaps") => Items::By(&["mountPath", "devicePath", "path"]),
+        (_, "hostAliases") => Items::By(&["hostnames"]),
         (_, "topologySpreadConstraints") => Items::By(&["topologyKey"]),
         ("deps" | "dnsConfig" | "podAffinity" | "podAntiAffinity" | "nodeAffinity", _)
         | (
             _,
-            "tolerations" | "hostAliases" | "envFrom" | "imagePullSecrets" | "readinessGates" | "finalizers"
-            | "supplementalGroups",
+            "tolerations" | "envFrom" | "imagePullSecrets" | "readinessGates" | "finalizers" | "supplementalGroups",
         ) => Items::Appended,
         _ => return None,
     })
@@ -132,6 +132,10 @@ fn key_of(item: &Value, fields: &[&str]) -> Option<String> {
 
 pub(crate) fn canonical(item: &Value) -> String {
     let mut item = item.clone();
+    // Of two tolerations that differ only in this, the shorter would count.
+    if let Some(fields) = item.as_object_mut() {
+        fields.remove("tolerationSeconds");
+    }
     item.sort_all_objects();
     item.to_string()
 }

@@ -14,6 +14,7 @@ pub(crate) fn by_role(entry: &Entry) -> Option<[Entry; 2]> {
         let moved = |count, fields: &[&str]| Some(entry.clone().moved(count, fields));
         match entry.names()[..] {
             [field @ ("image" | "nodeSelector"), ..] => moved(1, &[role, field]),
+            ["batchScheduler"] => moved(1, &[role, "schedulerName"]),
             ["volumes", _] => moved(1, &[role, "template", "spec", "volumes"]),
             ["memoryOverheadFactor"] | ["sparkConf", "spark.kubernetes.memoryOverheadFactor"] => {
                 moved(2, &["sparkConf", &format!("spark.{role}.memoryOverheadFactor")])
@@ -39,9 +40,19 @@ pub(crate) fn settings(entry: &Entry, siblings: &[Entry]) -> Vec<String> {
     let known = match names[..] {
         ["sparkConf", key] => of_conf(key, entry, siblings),
         ["hadoopConf", key] => vec![format!("spark.hadoop.{key}")],
-        ["hadoopConfigMap"] => vec!["spark.kubernetes.hadoop.configMapName".to_owned()],
+        ["hadoopConfigMap"] => [
+            &["spark.kubernetes.hadoop.configMapName".to_owned()][..],
+            &ROLES.map(|role| variable(role, "HADOOP_CONF_DIR")),
+        ]
+        .concat(),
+        ["sparkConfigMap"] => ROLES.map(|role| variable(role, "SPARK_CONF_DIR")).into(),
+        // YuniKorn reads it from a label.
+        ["batchSchedulerOptions", "queue"]
+            if !siblings.iter().any(|other| other.names() == ["batchScheduler"] && other.value == "volcano") =>
+        {
+            [&[at(&names)][..], &ROLES.map(|role| k8s(role, "label.queue"))].concat()
+        }
         ["imagePullPolicy"] => vec!["spark.kubernetes.container.image.pullPolicy".to_owned()],
-        ["batchScheduler"] => ROLES.map(|role| k8s(role, "scheduler.name")).into(),
         [role @ ("driver" | "executor"), ref rest @ ..] => of_role(role, rest, &entry.value),
         _ => Vec::new(),
     };
@@ -50,6 +61,37 @@ pub(crate) fn settings(entry: &Entry, siblings: &[Entry]) -> Vec<String> {
 
 /// Further settings that push the entry aside when `stronger` decides them.
 pub(crate) fn rivals(entry: &Entry, stronger: Layer, siblings: &[Entry]) -> Vec<String> {
+    let by_setting = settings(entry, siblings).into_iter().flat_map(|setting| outranking(&setting, entry, stronger));
+    by_setting.chain(rivals_by_place(entry, stronger, siblings)).collect()
+}
+
+/// The settings that Spark or the builder would let `setting` beat, although they are different ones.
+fn outranking(setting: &str, entry: &Entry, stronger: Layer) -> Vec<String> {
+    let role = if setting.contains(".driver.") { "driver" } else { "executor" };
+    let is_scratch = |name: &str| name.starts_with("spark-local-dir-");
+    match setting.rsplit_once(&format!(".{role}.")).map(|(_, rest)| rest) {
+        Some("request.cores") => vec![format!("spark.{role}.cores")],
+        Some("minMemoryOverhead") if stronger.is_enforced() => vec![format!("spark.{role}.memoryOverhead")],
+        Some("instances") if entry.layer < Layer::Application => {
+            ["initial", "max"].map(|bound| format!("spark.dynamicAllocation.{bound}Executors")).into()
+        }
+        Some("annotation.scheduling.k8s.io/group-name") if stronger.is_enforced() => {
+            vec![at(&["batchSchedulerOptions", "queue"])]
+        }
+        _ if entry
+            .value
+            .get("mountPath")
+            .and(entry.value.get("name"))
+            .and_then(Value::as_str)
+            .is_some_and(is_scratch) =>
+        {
+            vec!["spark.local.dir".to_owned()]
+        }
+        _ => Vec::new(),
+    }
+}
+
+fn rivals_by_place(entry: &Entry, stronger: Layer, siblings: &[Entry]) -> Vec<String> {
     let of_pod = |role, rest: &[&str]| at(&[&[role, "podSecurityContext"], rest].concat());
     match entry.names()[..] {
         // A container's value would beat the pod's.

@@ -7,7 +7,7 @@ use crate::{
 };
 use serde_json::{Value, json};
 use sparktenant_api::{StringMap, application::StoredApplication, field::FieldError, tenant::Policies};
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 pub struct Merged {
     pub spec: Value,
@@ -30,11 +30,41 @@ pub fn merge(policies: &Policies, application: &StoredApplication, labels: &Stri
         pile.lay(entries, layer);
     }
     pile.spread_security_context();
-    let (spec, paths) = entry::join(&pile.entries);
-    Ok(Merged { spec, paths, entries: pile.entries, overrides: pile.overrides })
+    pile.entries.extend(normal::shuffle_tracking(&pile.entries));
+    Ok(Merged::new(pile.entries, pile.overrides))
 }
 
 impl Merged {
+    fn new(entries: Vec<Entry>, overrides: Vec<FieldError>) -> Self {
+        let (spec, paths) = entry::join(&entries);
+        Self { spec, paths, entries, overrides }
+    }
+
+    /// The spec with only what the team wrote.
+    pub fn teams_part(&self) -> Value {
+        entry::join(&self.entries.iter().filter(|entry| entry.layer.is_teams()).cloned().collect::<Vec<_>>()).0
+    }
+
+    /// Without the default limit that `error` finds too low for the size that the job asks for, if it is about one.
+    pub fn without_limit(&self, error: &FieldError) -> Option<Self> {
+        let is_limit = |entry: &Entry| {
+            matches!(entry.names()[..], [_, "memoryLimit"])
+                || meaning::settings(entry, &[]).iter().any(|key| key.ends_with(".limit.cores"))
+        };
+        let is_culprit = |(entry, path): (&Entry, &String)| {
+            entry.layer < Layer::Application && is_limit(entry) && below(path, &error.path).is_some()
+        };
+        let index = self
+            .entries
+            .iter()
+            .zip(&self.paths)
+            .position(is_culprit)
+            .filter(|_| error.message.contains("is below the request"))?;
+        let mut entries = self.entries.clone();
+        entries.remove(index);
+        Some(Self::new(entries, self.overrides.clone()))
+    }
+
     /// Makes an error about the merged spec name the field as it was written, and who wrote it.
     pub fn trace(&self, error: FieldError) -> FieldError {
         let entries = || self.entries.iter().zip(&self.paths);
@@ -77,18 +107,17 @@ fn below<'a>(path: &'a str, parent: &str) -> Option<&'a str> {
 }
 
 fn inherit(entries: &mut Vec<Entry>, labels: &StringMap) {
+    let given: HashSet<Vec<Step>> = entries.iter().map(|entry| entry.path.clone()).collect();
     for (role, (key, value)) in
         meaning::ROLES.into_iter().flat_map(|role| labels.iter().map(move |label| (role, label)))
     {
-        if !entries.iter().any(|entry| entry.names() == [role, "labels", key]) {
-            let label = Entry {
-                path: Vec::new(),
-                written: format!("metadata.labels.{key}"),
-                value: json!(value),
-                layer: Layer::Application,
-            };
-            entries.push(label.moved(0, &[role, "labels", key]));
-        }
+        let label = Entry {
+            path: Vec::new(),
+            written: format!("metadata.labels.{key}"),
+            value: json!(value),
+            layer: Layer::Application,
+        };
+        entries.extend(Some(label.moved(0, &[role, "labels", key])).filter(|label| !given.contains(&label.path)));
     }
 }
 
@@ -108,7 +137,11 @@ impl Pile {
         let winner = |entry: &Entry| {
             let mut settings =
                 meaning::settings(entry, &weaker).into_iter().chain(meaning::rivals(entry, layer, &weaker));
-            settings.find_map(|setting| decided.get(&setting).copied())
+            // Naming the same scheduler is no reason to do without its pod group.
+            let agrees = |other: &Entry| {
+                entry.names() == ["batchScheduler"] && other.value == entry.value && !other.is_at(entry)
+            };
+            settings.find_map(|setting| decided.get(&setting).copied().filter(|other| !agrees(other)))
         };
         let mut unplaced: Vec<&Entry> = stronger.iter().collect();
         for entry in &weaker {

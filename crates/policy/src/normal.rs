@@ -31,7 +31,7 @@ pub(crate) fn entries(spec: &Value, layer: Layer) -> Vec<Entry> {
         let main = main_name(spec, role, layer);
         let role = role.to_string();
         entries = entries.into_iter().filter_map(|entry| mark_main(entry, &role, main)).collect();
-        entries = out_of_template(entries, &role);
+        entries = out_of_template(entries, &role, spec);
     }
     entries
         .into_iter()
@@ -43,7 +43,8 @@ pub(crate) fn entries(spec: &Value, layer: Layer) -> Vec<Entry> {
 
 /// Go clients and the mutating hook write these for a field that is not set.
 fn is_padding(entry: &Entry) -> bool {
-    entry.value == "" && matches!(entry.names()[..], [_] | ["driver" | "executor", _])
+    entry.value == ""
+        && matches!(entry.names()[..], [_] | [_, "image" | "serviceAccount" | "schedulerName" | "priorityClassName"])
 }
 
 /// An application's comes first by now. A template may hold sidecars alone, and those have images.
@@ -72,7 +73,7 @@ fn mark_main(mut entry: Entry, role: &str, main: Option<&str>) -> Option<Entry> 
 }
 
 /// Moves from the template to the typed fields. What a typed field of this layer would replace is dropped.
-fn out_of_template(entries: Vec<Entry>, role: &str) -> Vec<Entry> {
+fn out_of_template(entries: Vec<Entry>, role: &str, spec: &Value) -> Vec<Entry> {
     let (mut moved, mut others) = (Vec::new(), Vec::new());
     for entry in entries {
         // How many steps go, the typed field, and how many steps of the new path the typed field replaces whole.
@@ -96,8 +97,11 @@ fn out_of_template(entries: Vec<Entry>, role: &str) -> Vec<Entry> {
             moved.push((entry.clone().moved(steps, &[role, field]), replaced));
         }
     }
-    let is_replaced =
-        |entry: &Entry, depth: usize| others.iter().any(|typed| typed.path.get(..depth) == entry.path.get(..depth));
+    let is_replaced = |entry: &Entry, depth: usize| match entry.names()[..] {
+        // Even an empty one, which has no entries.
+        [_, field, ..] if depth == 2 => spec.pointer(&format!("/{role}/{field}")).is_some_and(|typed| !typed.is_null()),
+        _ => others.iter().any(|typed| typed.path.get(..depth) == entry.path.get(..depth)),
+    };
     moved.retain(|(entry, replaced)| !replaced.is_some_and(|depth| is_replaced(entry, depth)));
     moved.into_iter().map(|(entry, _)| entry).chain(others).collect()
 }
@@ -151,15 +155,18 @@ const DYNAMIC: [(&str, &str); 6] = [
     ("shuffleTrackingTimeout", "spark.dynamicAllocation.shuffleTracking.timeout"),
 ];
 
+/// The typed `enabled` switches this on too, unless any layer says otherwise.
+pub(crate) fn shuffle_tracking(entries: &[Entry]) -> Option<Entry> {
+    let enabled =
+        entries.iter().find(|entry| entry.written == "spec.dynamicAllocation.enabled" && entry.value == "true")?;
+    let tracking = enabled.clone().moved(2, &["sparkConf", SHUFFLE_TRACKING]);
+    entries.iter().all(|entry| !entry.is_at(&tracking)).then_some(tracking)
+}
+
 /// What a field says by being left out beside another.
 fn implied(spec: &Value, layer: Layer) -> Vec<Entry> {
     let lacks = |pointer: &str| spec.pointer(pointer).is_none_or(Value::is_null);
     let mut implied = json!({});
-    if spec.pointer("/dynamicAllocation/enabled") == Some(&Value::Bool(true))
-        && lacks("/dynamicAllocation/shuffleTrackingEnabled")
-    {
-        json_patch::merge(&mut implied, &json!({"sparkConf": {SHUFFLE_TRACKING: "true"}}));
-    }
     // The mutating hook fills these in, and the result must not depend on whether it was up.
     for field in ["exposeDriverMetrics", "exposeExecutorMetrics"] {
         if layer == Layer::Application && !lacks("/monitoring") && lacks(&format!("/monitoring/{field}")) {

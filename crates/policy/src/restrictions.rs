@@ -8,7 +8,7 @@ use sparktenant_api::{
     names, quantity,
     tenant::{Policies, PolicySpec},
 };
-use std::sync::LazyLock;
+use std::{cell::LazyCell, sync::LazyLock};
 
 /// A job, as far as restrictions go.
 pub struct Subject<'a> {
@@ -16,6 +16,8 @@ pub struct Subject<'a> {
     pub pods: [&'a Value; 2],
     /// The same pods with nothing that the team wrote, if they can be built.
     pub platform_pods: &'a dyn Fn() -> Option<[Value; 2]>,
+    /// And with nothing else.
+    pub teams_pods: &'a dyn Fn() -> Option<[Value; 2]>,
     pub entries: &'a [Entry],
     pub accounts: &'a [String],
     /// `None` if dynamic allocation has no bound.
@@ -150,7 +152,7 @@ fn spark_conf(policy: &PolicySpec, job: &Subject) -> Vec<FieldError> {
 
 /// What Spark or the platform team put there is no violation.
 fn pod_fields(policy: &PolicySpec, job: &Subject) -> Vec<FieldError> {
-    let platform = std::cell::LazyCell::new(job.platform_pods);
+    let (platform, teams) = (LazyCell::new(job.platform_pods), LazyCell::new(job.teams_pods));
     let mut errors = Vec::new();
     for field in policy.forbidden_pod_fields.iter().flatten() {
         for (index, (role, pod)) in meaning::ROLES.into_iter().zip(job.pods).enumerate() {
@@ -162,7 +164,9 @@ fn pod_fields(policy: &PolicySpec, job: &Subject) -> Vec<FieldError> {
                     values.swap_remove(index);
                 }
             }
-            if !values.is_empty() {
+            let is_teams =
+                || teams.as_ref().and_then(|pods| pods.get(index)).is_none_or(|pod| !values_at(pod, field).is_empty());
+            if !values.is_empty() && is_teams() {
                 errors.push(FieldError::new(
                     format!("spec.{role}"),
                     format!("jobs may not set the pod's {field}; remove it"),

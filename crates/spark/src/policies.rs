@@ -79,12 +79,40 @@ impl InForce {
             errors.push(FieldError::new("spec.policy.scheduleDefaults.timeZone", error.message));
             policy.schedule_defaults = last_good.schedule_defaults;
         }
-        let mut unknown =
-            policy.forbidden_pod_fields.iter().flatten().filter(|field| !restrictions::is_pod_field(field));
-        errors.extend(unknown.next().map(|field| {
-            FieldError::new("spec.policy.forbiddenPodFields", format!("a pod has no field {field}; check its spelling"))
-        }));
+        if let Some(fields) = &mut policy.forbidden_pod_fields
+            && let Some(unknown) = fields.iter().find(|field| !restrictions::is_pod_field(field))
+        {
+            errors.push(FieldError::new(
+                "spec.policy.forbiddenPodFields",
+                format!("a pod has no field {unknown}; check its spelling"),
+            ));
+            fields.extend(last_good.forbidden_pod_fields.into_iter().flatten());
+            fields.retain(|field| restrictions::is_pod_field(field));
+            fields.sort();
+            fields.dedup();
+        }
         self.problems.extend(errors.into_iter().map(|error| format!("{whose} {error}")));
         policy
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use serde_json::{from_value, json};
+
+    #[test]
+    fn a_misspelt_field_does_not_lift_the_ban_that_it_replaces() {
+        let forbidding =
+            |fields: Value| from_value::<Policies>(json!({"class": {"forbiddenPodFields": fields}})).unwrap();
+        let vetted = in_force(
+            forbidding(json!(["spec.hostNetwrk", "spec.hostPID"])),
+            Some(&forbidding(json!(["spec.hostNetwork"]))),
+            "t",
+        );
+        assert_eq!(
+            (vetted.policies, vetted.problems.len()),
+            (forbidding(json!(["spec.hostNetwork", "spec.hostPID"])), 1)
+        );
     }
 }

@@ -18,6 +18,9 @@ use std::{
     path::{Path, PathBuf},
 };
 
+const KINDS: [&str; 5] =
+    ["SparkTenant", "SparkTenantClass", "SparkApplication", "ScheduledSparkApplication", "SparkConnect"];
+
 pub struct Manifest {
     /// The file, kind and name, for messages.
     pub origin: String,
@@ -48,6 +51,9 @@ pub fn read(path: &Path) -> Result<Vec<Manifest>> {
         let name =
             object.pointer("/metadata/name").and_then(Value::as_str).map(|name| format!(" {name}")).unwrap_or_default();
         match (object.get("kind").and_then(Value::as_str).map(str::to_owned), object) {
+            (Some(kind), object) if is_misspelt(&kind, &object) => {
+                bail!("{file}: object {number}: kind: must be one of {}", KINDS.join(", "))
+            }
             (Some(kind), Value::Object(fields)) => {
                 Ok(Manifest { origin: format!("{file}: {kind}{name}"), kind, fields })
             }
@@ -55,6 +61,13 @@ pub fn read(path: &Path) -> Result<Vec<Manifest>> {
         }
     };
     objects.zip(1..).map(manifest).collect()
+}
+
+/// Other kinds are passed over, so a slip in one of ours would go unnoticed.
+fn is_misspelt(kind: &str, object: &Value) -> bool {
+    let version = object.get("apiVersion").and_then(Value::as_str).unwrap_or_default();
+    ["sparktenant.dev/", "sparkoperator.k8s.io/"].iter().any(|group| version.starts_with(group))
+        && !KINDS.contains(&kind)
 }
 
 pub fn read_all(paths: &[PathBuf]) -> Result<Vec<Manifest>> {

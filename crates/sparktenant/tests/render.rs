@@ -76,6 +76,7 @@ fn a_refusal_names_the_file_the_object_the_field_and_the_mend() {
         (format!("{JOB}executor: {{}}"), "executor: unknown field"),
         (JOB.replace("v1beta2", "v1beta1"), "apiVersion: must be sparkoperator.k8s.io/v1beta2"),
         (JOB.replace("  image", "\timage"), "standard input: it is not valid YAML"),
+        (JOB.replace("SparkApplication", "Sparkapplication"), "object 1: kind: must be one of"),
         (String::new(), "holds no SparkApplication"),
     ];
     for (input, expected) in cases {

@@ -25,7 +25,10 @@ fn the_queue_reserves_exactly_what_spark_requests() {
         // The executors need only exist, so they go to no node.
         let job = team.submit(
             &unique("sized"),
-            python_job("count", merged(case, &json!({"executor": {"nodeSelector": {"nowhere": "true"}}}))),
+            python_job(
+                "count",
+                merged(case, &json!({"driver": {"coreLimit": "2"}, "executor": {"nodeSelector": {"nowhere": "true"}}})),
+            ),
         );
         let driver = job.driver().get();
         let reserved: Value = text(&driver["metadata"]["annotations"]["sparktenant.dev/reservation"]).parse().unwrap();

@@ -209,8 +209,10 @@ impl Applications {
     }
 
     async fn record(&self, application: &StoredApplication, step: &Step<'_>) -> Result<()> {
-        if application.status.has_live_driver()
-            && !step.status.has_live_driver()
+        let (before, after) = (&application.status, &step.status);
+        let gives_up = before.state() != after.state()
+            && matches!(after.state(), State::SubmissionFailed | State::Failed | State::Suspended);
+        if (gives_up || (before.has_live_driver() && !after.has_live_driver()))
             && let Err(error) = self.drop_reservations(application).await
         {
             warn!(%error, "could not delete the PodDisruptionBudget or PodGroup; it goes with its owner");

@@ -3,16 +3,13 @@
 use super::pods;
 use crate::tenant::Tenant;
 use futures::channel::mpsc::UnboundedSender;
-use k8s_openapi::api::core::v1::ResourceQuota;
+use k8s_openapi::{api::core::v1::ResourceQuota, jiff::Timestamp};
 use kube::{
     ResourceExt,
     runtime::reflector::{ObjectRef, Store},
 };
 use parking_lot::Mutex;
-use sparktenant_api::{
-    application::{State, StoredApplication},
-    settings::TenantSettings,
-};
+use sparktenant_api::{application::StoredApplication, labels, settings::TenantSettings};
 use sparktenant_spark::{
     queue::{self, Amounts, Limits, Place, Ticket, Verdict},
     submission::Submission,
@@ -26,6 +23,8 @@ use tokio::sync::Notify;
 
 /// Jobs further back learn their position by a timer, or each start would cost a write for every one of them.
 const PROMPTLY_TOLD: usize = 20;
+/// A job that was told to go and still has no driver after this long goes to the back, so that others get their turn.
+const TURN: Duration = Duration::from_secs(30);
 const PAUSE_BETWEEN_PLANS: Duration = Duration::from_millis(50);
 /// One job that cannot be reconciled must not hold up the others for longer.
 const ROLL_CALL_TIMEOUT: Duration = Duration::from_secs(30);
@@ -54,6 +53,9 @@ struct Waiter {
     submission_id: String,
     ticket: Ticket,
     verdict: Option<Verdict>,
+    /// When it got the verdict.
+    since: Instant,
+    missed_its_turn: bool,
 }
 
 /// After a restart, a cordon or a change of policy, jobs come to the queue in no order. None goes until all have come.
@@ -87,24 +89,36 @@ impl Queue {
         }
     }
 
-    /// The job's verdict and its place. `None` during a roll call, after which the job is woken.
+    /// The job's verdict and its place. `None` until the next plan, which wakes the job.
     pub fn ask(&self, application: &StoredApplication, submission: &Submission) -> Option<(Verdict, Place)> {
         let (name, mut line) = (application.name_any(), self.line.lock());
         let known = line.waiters.get(&name).filter(|waiter| waiter.uid == application.uid());
-        let mut ticket = Ticket {
-            place: Place::of(application, submission.priority),
-            needs: submission.demand.at_start(),
-            is_new: known.map_or(application.status.state() == State::New, |waiter| waiter.ticket.is_new),
-        };
-        ticket.place.arrival = known.map_or(ticket.place.arrival, |waiter| waiter.ticket.place.arrival);
-        let (place, submission_id) = (ticket.place.clone(), submission.id.to_string());
-        if known.is_none_or(|waiter| (&waiter.ticket, &waiter.submission_id) != (&ticket, &submission_id)) {
+        let has_waited =
+            application.annotations().contains_key(labels::ARRIVAL) || application.status.execution_attempts > 0;
+        let is_new = !has_waited && known.is_none_or(|waiter| waiter.ticket.is_new);
+        let overdue = known.is_some_and(|waiter| waiter.verdict == Some(Verdict::Go) && waiter.since.elapsed() > TURN);
+        let missed_its_turn = overdue || known.is_some_and(|waiter| waiter.missed_its_turn);
+        let mut place = Place::of(application, if missed_its_turn { (i32::MIN, 0) } else { submission.priority });
+        place.arrival = known.map_or(place.arrival, |waiter| waiter.ticket.place.arrival);
+        let (ticket, submission_id) =
+            (Ticket { place: place.clone(), needs: submission.demand.at_start(), is_new }, submission.id.to_string());
+        if overdue || known.is_none_or(|waiter| (&waiter.ticket, &waiter.submission_id) != (&ticket, &submission_id)) {
             let verdict = self.limits().is_empty().then_some(Verdict::Go);
             let must_plan = verdict.is_none();
-            line.waiters.insert(name.clone(), Waiter { uid: application.uid(), submission_id, ticket, verdict });
-            if must_plan {
+            let waiter = Waiter {
+                uid: application.uid(),
+                submission_id,
+                ticket,
+                verdict,
+                since: Instant::now(),
+                missed_its_turn,
+            };
+            line.waiters.insert(name.clone(), waiter);
+            // While others wait there is no hurry, and one plan serves a whole burst.
+            if must_plan && self.tenant.queued.get() == 0 {
                 self.plan(&mut line, &name);
             }
+            self.stirred.notify_one();
         }
         Some((line.waiters.get(&name)?.verdict.clone()?, place))
     }
@@ -143,18 +157,21 @@ impl Queue {
         let (going, mut waiting): (Vec<_>, Vec<_>) =
             line.waiters.iter_mut().partition(|(_, waiter)| waiter.verdict == Some(Verdict::Go));
         if !waiting.is_empty() {
-            let mut used = Amounts::default();
+            let (mut used, mut by_others, now) = (Amounts::default(), Amounts::default(), Timestamp::now());
             going.iter().for_each(|(_, waiter)| used.add(&waiter.ticket.needs, 1));
             self.pods.for_each(|name, pods| {
                 let job = find(name);
-                queue::charge(&mut used, pods.values(), job.iter().flat_map(|job| job.status.executor_state.keys()));
+                let total = if name.is_empty() { &mut by_others } else { &mut used };
+                queue::charge(total, pods.values(), job.iter().flat_map(|job| job.status.executor_state.keys()), now);
             });
+            used.add(&by_others, 1);
             waiting.sort_by(|(name, one), (other_name, other)| {
                 (&one.ticket.place, name).cmp(&(&other.ticket.place, other_name))
             });
             let verdicts = queue::plan(
                 &self.limits(),
                 used,
+                &by_others,
                 &waiting.iter().map(|(_, waiter)| &waiter.ticket).collect::<Vec<_>>(),
             );
             for ((name, waiter), verdict) in waiting.iter_mut().zip(verdicts) {
@@ -164,7 +181,7 @@ impl Queue {
                     let _ = self.wake.unbounded_send(name.to_string());
                 }
                 waiter.ticket.is_new &= !matches!(verdict, Verdict::Wait { .. });
-                waiter.verdict = Some(verdict);
+                (waiter.verdict, waiter.since) = (Some(verdict), Instant::now());
             }
         }
         let queued = waiting.iter().filter(|(_, waiter)| matches!(waiter.verdict, Some(Verdict::Wait { .. }))).count();

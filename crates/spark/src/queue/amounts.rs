@@ -11,6 +11,9 @@ use sparktenant_api::{
 };
 use std::collections::BTreeMap;
 
+/// Unlike `pods`, this counts those that have ended too.
+pub(super) const STORED_PODS: &str = "count/pods";
+
 /// Billionths of each resource, under the names that a quota has for it: `requests.cpu`, `limits.memory`, `pods`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(from = "Quantities", into = "Quantities")]
@@ -66,15 +69,9 @@ impl Amounts {
     /// Lowers each limit to the quota's, which may have several names for one resource.
     pub fn limit_by(&mut self, hard: &Quantities) {
         for (name, amount) in hard {
-            let name = match name.as_str() {
-                "count/pods" => "pods".to_owned(),
-                _ if matches!(name.as_str(), "cpu" | "memory" | "ephemeral-storage")
-                    || name.starts_with("hugepages-") =>
-                {
-                    format!("requests.{name}")
-                }
-                _ => name.clone(),
-            };
+            let is_request =
+                matches!(name.as_str(), "cpu" | "memory" | "ephemeral-storage") || name.starts_with("hugepages-");
+            let name = if is_request { format!("requests.{name}") } else { name.clone() };
             self.combine(&Self::under("", &[(name, amount.clone())].into()), u128::min, 1);
         }
     }
@@ -105,6 +102,7 @@ impl Amounts {
     pub fn of_pod(pod: &PodSpec, defaults: &ContainerDefaults) -> Self {
         let size = |container: &Container| Self::of_resources(container.resources.as_ref(), defaults);
         let (mut running, mut peak) = (Self::count("pods", 1), Self::default());
+        running.add(&Self::count(STORED_PODS, 1), 1);
         for container in pod.init_containers.iter().flatten() {
             let mut meanwhile = running.clone();
             meanwhile.add(&size(container), 1);

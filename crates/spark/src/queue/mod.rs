@@ -61,8 +61,16 @@ pub fn charge<'a>(
     used: &mut Amounts,
     pods: impl Iterator<Item = &'a PodView> + Clone,
     recorded: impl Iterator<Item = &'a String>,
+    now: Timestamp,
 ) {
-    let live = pods.filter(|pod| !pod.deleted && !pod.has_ended());
+    let stored = pods.filter(|pod| !pod.deleted);
+    // A quota stops counting a pod that outstays its deletion, as on a dead node.
+    let is_live = move |pod: &&PodView| !pod.has_ended() && pod.due_to_be_gone.is_none_or(|due| due >= now);
+    let live = stored.clone().filter(is_live);
+    used.add(
+        &Amounts::count(amounts::STORED_PODS, 1),
+        stored.filter(|pod| !is_live(pod)).count().try_into().unwrap_or(u32::MAX),
+    );
     live.clone().for_each(|pod| used.add(&pod.usage, 1));
     let number = |name: &String| name.rsplit('-').next()?.parse::<u32>().ok();
     let mut newest = recorded.filter_map(number).max();
@@ -158,8 +166,9 @@ pub enum Verdict {
 }
 
 /// A verdict for each ticket, which must be in order. A job that waits has its room set aside, so one behind it starts
-/// only on what is left beyond that and cannot delay it.
-pub fn plan(limits: &Limits, mut used: Amounts, tickets: &[&Ticket]) -> Vec<Verdict> {
+/// only on what is left beyond that and cannot delay it. `by_others` is the part of `used` that belongs to no job, and
+/// may never come free.
+pub fn plan(limits: &Limits, mut used: Amounts, by_others: &Amounts, tickets: &[&Ticket]) -> Vec<Verdict> {
     let mut queued: HashSet<usize> =
         tickets.iter().enumerate().filter(|(_, ticket)| !ticket.is_new).map(|(index, _)| index).collect();
     let mut position = 0;
@@ -172,7 +181,13 @@ pub fn plan(limits: &Limits, mut used: Amounts, tickets: &[&Ticket]) -> Vec<Verd
         if let Some(why) = limits.is_full(queued.len()).filter(|_| ticket.is_new && lacks.is_some()) {
             return Verdict::Full(why);
         }
-        used.add(&ticket.needs, 1);
+        let lacks = match limits.lacks(by_others, &ticket.needs) {
+            Some(lacks) => Some(format!("{lacks} beside pods that belong to no job, so later jobs may pass it")),
+            None => {
+                used.add(&ticket.needs, 1);
+                lacks
+            }
+        };
         lacks.map_or(Verdict::Go, |lacks| {
             queued.insert(index);
             position += 1;

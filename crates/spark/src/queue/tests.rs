@@ -22,7 +22,7 @@ fn verdicts(limits: &Limits, used: Amounts, jobs: impl IntoIterator<Item = (Amou
         Verdict::Wait { position, .. } => position.to_string(),
         other => format!("{other:?}").split('(').next().unwrap().to_owned(),
     };
-    plan(limits, used, &tickets.iter().collect::<Vec<_>>()).into_iter().map(brief).collect()
+    plan(limits, used, &Amounts::default(), &tickets.iter().collect::<Vec<_>>()).into_iter().map(brief).collect()
 }
 
 #[test]
@@ -52,11 +52,27 @@ fn a_job_is_owed_its_initial_executors_until_it_has_had_them_and_then_its_minimu
     let charged = |executors: &[&str], recorded: &[String]| {
         let pods: Vec<_> = executors.iter().map(|name| pod(name, Role::Executor)).chain([driver.clone()]).collect();
         let mut used = Amounts::default();
-        charge(&mut used, pods.iter(), recorded.iter());
+        charge(&mut used, pods.iter(), recorded.iter(), Timestamp::UNIX_EPOCH);
         used.get("requests.cpu").unwrap() / quantity::ONE
     };
     assert_eq!([charged(&[], &[]), charged(&["a-exec-1", "a-exec-2"], &[])], [6, 6]);
     assert_eq!([charged(&["a-exec-5"], &[]), charged(&[], &["a-exec-5".into()])], [3, 3]);
+}
+
+#[test]
+fn a_job_that_other_pods_keep_out_holds_nobody_back() {
+    let tickets = [8, 1].map(|cores| Ticket { place: Place::default(), needs: cpu(cores), is_new: false });
+    let verdicts = plan(&limits(json!({"hard": {"cpu": "10"}})), cpu(3), &cpu(3), &tickets.each_ref());
+    assert!(matches!(&verdicts[..], [Verdict::Wait { lacks, .. }, Verdict::Go] if lacks.contains("belong to no job")));
+}
+
+#[test]
+fn an_ended_driver_and_one_on_a_dead_node_count_only_as_stored_pods() {
+    let driver = PodView { role: Some(Role::Driver), usage: cpu(1), ..Default::default() };
+    let ended = PodView { phase: crate::lifecycle::Phase::Succeeded, ..driver.clone() };
+    let (lost, mut used) = (PodView { due_to_be_gone: Some(Timestamp::UNIX_EPOCH), ..driver }, Amounts::default());
+    charge(&mut used, [ended, lost].iter(), [].iter(), Timestamp::MAX);
+    assert_eq!(json!(used), json!({"count/pods": "2"}));
 }
 
 proptest! {

@@ -49,12 +49,22 @@ fn merge_and_assemble(
     id: SubmissionId,
     context: Context,
 ) -> Result<(Merged, Submission)> {
-    let merged = merge(application, context)?;
-    // The labels that pods inherit are in the merged spec.
-    let metadata = ObjectMeta { labels: None, ..application.metadata.clone() };
-    let whole = StoredApplication { metadata, spec: merged.spec.clone(), status: Default::default() };
-    let submission = assemble(&whole, id, context).map_err(|error| merged.trace(error))?;
-    Ok((merged, submission))
+    let mut merged = merge(application, context)?;
+    loop {
+        match assemble(&with_spec(application, merged.spec.clone()), id.clone(), context) {
+            Ok(submission) => return Ok((merged, submission)),
+            Err(error) => merged = merged.without_limit(&error).ok_or_else(|| merged.trace(error))?,
+        }
+    }
+}
+
+/// Without labels, since those that pods inherit are in a merged spec.
+fn with_spec(application: &StoredApplication, spec: Value) -> StoredApplication {
+    StoredApplication {
+        metadata: ObjectMeta { labels: None, ..application.metadata.clone() },
+        spec,
+        status: Default::default(),
+    }
 }
 
 pub(super) fn build(application: &StoredApplication, id: SubmissionId, context: Context) -> Result<Submission> {
@@ -72,6 +82,13 @@ pub(super) fn build(application: &StoredApplication, id: SubmissionId, context: 
     let subject = restrictions::Subject {
         pods: [&submission.driver, &submission.sample_executor],
         platform_pods: &|| platform_pods(application, id.clone(), context),
+        teams_pods: &|| {
+            let mut spec = placeholder();
+            json_patch::merge(&mut spec, &merged.teams_part());
+            assemble(&with_spec(application, spec), id.clone(), context)
+                .ok()
+                .map(|built| [built.driver, built.sample_executor])
+        },
         entries: &merged.entries,
         accounts: &context.settings.accounts,
         most_executors: demand.most_executors,
@@ -93,11 +110,7 @@ fn platform_pods(application: &StoredApplication, id: SubmissionId, context: Con
     let mut defaults = placeholder();
     class.defaults.iter().for_each(|given| json_patch::merge(&mut defaults, given));
     class.defaults = Some(defaults);
-    let bare = StoredApplication {
-        metadata: ObjectMeta { labels: None, ..application.metadata.clone() },
-        spec: json!({}),
-        status: Default::default(),
-    };
+    let bare = with_spec(application, json!({}));
     let (_, built) = merge_and_assemble(&bare, id, Context { settings: &settings, ..context }).ok()?;
     Some([built.driver, built.sample_executor])
 }

@@ -9,6 +9,7 @@ use crate::{
 };
 use anyhow::{Context as _, Result, ensure};
 use kube::ResourceExt;
+use serde_json::json;
 use source::Source;
 use sparktenant_api::tenant::{DEFAULT_CLASS, StoredClass, StoredTenant};
 use sparktenant_policy::Entry;
@@ -72,8 +73,11 @@ pub async fn check(options: Options) -> Result<()> {
     for class in
         classes.iter().filter(|class| concerned.values().all(|(_, tenant)| tenant.class_name() != class.name_any()))
     {
-        let alone =
-            StoredTenant { metadata: class.metadata.clone(), spec: Default::default(), status: Default::default() };
+        let alone = StoredTenant {
+            metadata: class.metadata.clone(),
+            spec: json!({"namespace": {"name": "default"}}),
+            status: Default::default(),
+        };
         let problems = Tenant::resolve(&alone, Some(class), None)
             .with_context(|| format!("SparkTenantClass {}", class.name_any()))?
             .problems;
@@ -134,7 +138,15 @@ impl Tally {
         let lines = match (job.build(before, config_maps), job.build(after, config_maps)) {
             (Ok(_), Err(refusal)) => {
                 self.refused += 1;
-                return Ok(format!("  {job} would be refused: {refusal}\n"));
+                let is_running = matches!(job, Job::Application(application) if application.status.has_live_driver());
+                let at_once = is_running
+                    && ["allowedRegistries", "onlyTenantAccounts"].iter().any(|rule| refusal.message.contains(rule));
+                let also = if at_once {
+                    ". It is running, and the API server may refuse its new executors at once"
+                } else {
+                    ""
+                };
+                return Ok(format!("  {job} would be refused: {refusal}{also}\n"));
             }
             (Err(_), Err(refusal)) => {
                 self.unchanged += 1;

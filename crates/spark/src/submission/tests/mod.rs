@@ -32,14 +32,15 @@ fn pod<'a>(submission: &'a Submission, role: &str) -> &'a Value {
 
 #[test]
 fn an_error_names_the_field_as_it_was_written_and_its_layer() {
-    let defaults = json!({"tenant": {"defaults": {"driver": {"coreLimit": "1", "volumeMounts": [{"name": "x", "mountPath": "/x"}]}}}});
-    let error = under(defaults.clone(), json!({"driver": {"cores": 2}})).unwrap_err().to_string();
+    let enforced = json!({"tenant": {"enforced": {"driver": {"coreLimit": "1"}}}});
+    let error = under(enforced.clone(), json!({"driver": {"cores": 2}})).unwrap_err().to_string();
     assert!(
-        error.starts_with("spec.driver.coreLimit: ") && error.ends_with("(this comes from the tenant's defaults)"),
+        error.starts_with("spec.driver.coreLimit: ")
+            && error.ends_with("(this comes from the tenant's enforced policy)"),
         "{error}"
     );
     assert_eq!(
-        under(defaults, json!({"sparkConf": {"spark.jars": "/a.jar"}})).unwrap_err().path,
+        under(enforced, json!({"sparkConf": {"spark.jars": "/a.jar"}})).unwrap_err().path,
         "spec.sparkConf.spark.jars"
     );
 }

@@ -105,6 +105,14 @@ fn a_forbidden_pod_field_is_found_under_any_spelling_unless_the_platform_team_se
 }
 
 #[test]
+fn what_the_platform_team_puts_into_a_jobs_own_container_or_offers_it_is_no_violation() {
+    let policy = json!({"forbiddenPodFields": ["spec.containers.securityContext", "spec.volumes.hostPath"],
+        "defaults": {"volumes": [{"name": "cache", "hostPath": {"path": "/cache"}}]}, "enforced": {"driver": {"securityContext": {"runAsNonRoot": true}}}});
+    let spec = json!({"driver": {"sidecars": [{"name": "c", "image": "i"}], "volumeMounts": [{"name": "cache", "mountPath": "/c"}]}});
+    assert_eq!(refusal(&policy, spec), None);
+}
+
+#[test]
 fn a_tenant_that_only_audits_does_not_switch_off_its_classs_restrictions() {
     let (auditing, spec) =
         (json!({"mode": "Audit", "maxPerJob": {"executors": 1}}), json!({"executor": {"instances": 2}}));

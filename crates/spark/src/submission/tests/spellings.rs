@@ -286,6 +286,73 @@ fn an_enforced_bound_holds_however_dynamic_allocation_is_switched_on() {
     }
 }
 
+#[test]
+fn a_setting_does_not_get_round_a_stronger_layer_by_way_of_another() {
+    let driver = |fields: Value| json!({"driver": fields});
+    let scratch = merged(
+        json!({"volumes": [{"name": "spark-local-dir-1", "emptyDir": {}}]}),
+        &driver(json!({"volumeMounts": [{"name": "spark-local-dir-1", "mountPath": "/m"}]})),
+    );
+    let tolerating = |seconds| driver(json!({"tolerations": [{"key": "k", "tolerationSeconds": seconds}]}));
+    let cases = [
+        (driver(json!({"cores": 2})), driver(json!({"coreRequest": "16"})), "/main/resources/requests/cpu", "2"),
+        (
+            driver(json!({"envVars": {"HADOOP_CONF_DIR": "/h"}})),
+            json!({"hadoopConfigMap": "h"}),
+            "/main/env/HADOOP_CONF_DIR/value",
+            "/h",
+        ),
+        (json!({"sparkConf": {"spark.local.dir": "/l"}}), scratch, "/main/env/SPARK_LOCAL_DIRS/value", "/l"),
+        (
+            driver(json!({"labels": {"queue": "a"}})),
+            json!({"batchScheduler": "yunikorn", "batchSchedulerOptions": {"queue": "b"}}),
+            "/metadata/labels/queue",
+            "a",
+        ),
+        (tolerating(3600), tolerating(30), "/spec/tolerations", r#"[{"key":"k","tolerationSeconds":3600}]"#),
+    ];
+    for (stronger, weaker, pointer, expected) in cases {
+        for built in [
+            under(json!({"class": {"enforced": stronger}}), weaker.clone()),
+            under(json!({"class": {"defaults": weaker}}), stronger),
+        ] {
+            assert_eq!(shown(&built.unwrap().driver, pointer), expected);
+        }
+    }
+}
+
+#[test]
+fn a_default_limit_or_count_gives_way_only_where_it_contradicts_the_job() {
+    let policies = json!({"class": {"defaults": {"driver": {"coreLimit": "2", "memoryLimit": "4g"}, "executor": {"instances": 9}}}});
+    let limits = |driver: Value| {
+        shown(&under(policies.clone(), json!({"driver": driver})).unwrap().driver, "/main/resources/limits")
+    };
+    assert_eq!(limits(json!({"cores": 2})), r#"{"cpu":"2","memory":"4096Mi"}"#);
+    assert_eq!(limits(json!({"cores": 4, "memory": "10g"})), r#"{"memory":"14336Mi"}"#);
+    assert_eq!(
+        under(policies, json!({"dynamicAllocation": {"enabled": true, "maxExecutors": 2}}))
+            .unwrap()
+            .demand
+            .executors
+            .initial,
+        0
+    );
+}
+
+#[test]
+fn a_pod_group_outlasts_a_layer_that_names_the_same_scheduler_and_an_enforced_one_cannot_be_left() {
+    let volcano = json!({"batchScheduler": "volcano", "batchSchedulerOptions": {"queue": "q"}});
+    assert!(
+        under(json!({"class": {"enforced": {"driver": {"schedulerName": "volcano"}}}}), volcano.clone())
+            .unwrap()
+            .pod_group
+            .is_some()
+    );
+    let own_group = json!({"driver": {"annotations": {"scheduling.k8s.io/group-name": "mine"}}});
+    let enforced = json!({"batchSchedulerOptions": {"queue": "q"}, "batchScheduler": "volcano"});
+    assert!(under(json!({"class": {"enforced": enforced}}), own_group).unwrap().pod_group.is_some());
+}
+
 /// For each setting: whether a layer has it, and in which spelling.
 fn choices() -> impl Strategy<Value = Vec<Option<prop::sample::Index>>> {
     prop::collection::vec(prop::option::weighted(0.4, any::<prop::sample::Index>()), settings().len())
