@@ -1,6 +1,6 @@
 CLUSTER := e2e/scripts/cluster
 TARGET := $(or $(CARGO_TARGET_DIR),target)
-SCRIPTS := .ci/run $(wildcard tests/scripts/* e2e/scripts/*)
+SCRIPTS := .ci/run $(wildcard tests/scripts/* e2e/scripts/* examples/*/*.sh)
 # `make e2e PROFILE=dev` builds sooner, for an image that is larger and slower.
 PROFILE := release
 

@@ -574,6 +574,34 @@ spec:
                     description: "While true, a request to delete the tenant is refused. Default: false."
                     type: boolean
                 type: object
+              history:
+                description: Event logs, and a Spark History Server that shows them.
+                properties:
+                  eventLogDir:
+                    description: "Where every job writes its event log, and a History Server reads them: a folder that exists in an object store, such as s3a://logs/analytics, or pvc://CLAIM/FOLDER. Default: no history."
+                    maxLength: 1024
+                    pattern: ^[a-z][a-z0-9+.-]*://\S+$
+                    type: string
+                  image:
+                    description: "The server's Spark image. Default: the image in the policy's defaults."
+                    maxLength: 512
+                    minLength: 1
+                    pattern: ^\S+$
+                    type: string
+                  sparkConf:
+                    additionalProperties:
+                      type: string
+                    description: >-
+                      The server's Spark settings, such as spark.history.fs.cleaner.enabled and
+                      spark.hadoop.fs.s3a.endpoint.
+                    type: object
+                  template:
+                    description: >-
+                      A pod template that goes over the server's own, whose container is named
+                      history.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                type: object
               jobs:
                 description: Timers and habits for all of the tenant's jobs.
                 properties:
@@ -1106,6 +1134,230 @@ spec:
                 x-kubernetes-validations:
                 - message: "default must name one of accounts; add it there, with create: false if it exists already"
                   rule: "!has(self.default) || !has(self.accounts) || self.accounts.exists(a, a.name == self.default)"
+              ui:
+                description: How people reach the Spark UI of jobs, Connect servers and the History Server.
+                properties:
+                  allowedHosts:
+                    description: >-
+                      Hosts that a job may name besides its part of urlFormat. A leading *. matches
+                      one label.
+                    items:
+                      maxLength: 253
+                      pattern: ^(\*\.)?[a-z0-9][-a-z0-9.]*$
+                      type: string
+                    maxItems: 64
+                    type: array
+                  allowedServiceTypes:
+                    description: Service types that a job may choose besides ClusterIP and the provider's own.
+                    items:
+                      enum:
+                      - ClusterIP
+                      - NodePort
+                      - LoadBalancer
+                      type: string
+                    type: array
+                  apiServerProxy:
+                    description: For the provider ApiServerProxy.
+                    properties:
+                      url:
+                        description: "Where people reach the API server. Default: http://localhost:8001, where `kubectl proxy` listens."
+                        maxLength: 512
+                        type: string
+                    type: object
+                  connectUrlFormat:
+                    description: "The same for SparkConnect servers, without a path. Default: those providers leave them inside the cluster."
+                    maxLength: 512
+                    type: string
+                  httpRoute:
+                    description: For the provider HTTPRoute.
+                    properties:
+                      annotations:
+                        additionalProperties:
+                          type: string
+                        description: A job can add to these, but not change them.
+                        maxProperties: 64
+                        type: object
+                        x-kubernetes-validations:
+                        - message: >-
+                            a key is not a valid key; use up to 63 letters, digits, dashes, dots and
+                            underscores, after an optional DNS prefix and a slash
+                          messageExpression: "'%s is not a valid key; use up to 63 letters, digits, dashes, dots and underscores, after an optional DNS prefix and a slash'.format([self.filter(k, !(!format.qualifiedName().validate(k).hasValue()))[0]])"
+                          rule: self.all(k, !format.qualifiedName().validate(k).hasValue())
+                      filters:
+                        description: >-
+                          Filters that every request passes first, such as for authentication, as in an
+                          HTTPRoute.
+                        items:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        maxItems: 16
+                        type: array
+                      parentRefs:
+                        description: The Gateways to attach to, as in an HTTPRoute.
+                        items:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        maxItems: 16
+                        type: array
+                    type: object
+                  ingress:
+                    description: For the provider Ingress.
+                    properties:
+                      annotations:
+                        additionalProperties:
+                          type: string
+                        description: >-
+                          A job can add to these, but not change them. {{$basePath}} in a value stands
+                          for the URI's path.
+                        maxProperties: 64
+                        type: object
+                        x-kubernetes-validations:
+                        - message: >-
+                            a key is not a valid key; use up to 63 letters, digits, dashes, dots and
+                            underscores, after an optional DNS prefix and a slash
+                          messageExpression: "'%s is not a valid key; use up to 63 letters, digits, dashes, dots and underscores, after an optional DNS prefix and a slash'.format([self.filter(k, !(!format.qualifiedName().validate(k).hasValue()))[0]])"
+                          rule: self.all(k, !format.qualifiedName().validate(k).hasValue())
+                      className:
+                        description: "The IngressClass. Default: the cluster's."
+                        maxLength: 253
+                        type: string
+                        x-kubernetes-validations:
+                        - message: use lower-case letters, digits, '-' and '.', with a letter or digit at each end
+                          rule: "!format.dns1123Subdomain().validate(self).hasValue()"
+                      dialect:
+                        description: "Whose way of stripping a path and passing gRPC to use. Other leaves that to the annotations. Default: Traefik if className has that word in it, or else Nginx."
+                        enum:
+                        - Nginx
+                        - Traefik
+                        - Other
+                        type: string
+                      tls:
+                        description: As in an Ingress.
+                        items:
+                          properties:
+                            hosts:
+                              description: >-
+                                hosts is a list of hosts included in the TLS certificate. The values in this
+                                list must match the name/s used in the tlsSecret. Defaults to the wildcard host
+                                setting for the loadbalancer controller fulfilling this Ingress, if left unspecified.
+                              items:
+                                type: string
+                              type: array
+                            secretName:
+                              description: >-
+                                secretName is the name of the secret used to terminate TLS traffic on port 443.
+                                Field is left optional to allow TLS routing based on SNI hostname alone. If the
+                                SNI host in a listener conflicts with the "Host" header field used by an
+                                IngressRule, the SNI host is used for termination and value of the "Host" header is used
+                                for routing.
+                              type: string
+                          type: object
+                        type: array
+                    type: object
+                  nodePort:
+                    description: For the provider NodePort.
+                    properties:
+                      host:
+                        description: "The name or address by which people reach the nodes. Default: the address of the pod's node."
+                        maxLength: 253
+                        pattern: ^[-a-zA-Z0-9.:]+$
+                        type: string
+                    type: object
+                  provider:
+                    description: "What gives each Spark UI its URI. The UI has no login. Default: ClusterIP."
+                    enum:
+                    - None
+                    - ClusterIP
+                    - NodePort
+                    - LoadBalancer
+                    - Ingress
+                    - HTTPRoute
+                    - Route
+                    - ApiServerProxy
+                    - ExternalAnnotation
+                    type: string
+                  route:
+                    description: For the provider Route.
+                    properties:
+                      annotations:
+                        additionalProperties:
+                          type: string
+                        description: A job can add to these, but not change them.
+                        maxProperties: 64
+                        type: object
+                        x-kubernetes-validations:
+                        - message: >-
+                            a key is not a valid key; use up to 63 letters, digits, dashes, dots and
+                            underscores, after an optional DNS prefix and a slash
+                          messageExpression: "'%s is not a valid key; use up to 63 letters, digits, dashes, dots and underscores, after an optional DNS prefix and a slash'.format([self.filter(k, !(!format.qualifiedName().validate(k).hasValue()))[0]])"
+                          rule: self.all(k, !format.qualifiedName().validate(k).hasValue())
+                      labels:
+                        additionalProperties:
+                          maxLength: 63
+                          type: string
+                          x-kubernetes-validations:
+                          - message: >-
+                              a label's value is letters, digits, '-', '_' and '.', with a letter or digit at
+                              each end
+                            rule: "!format.labelValue().validate(self).hasValue()"
+                        description: Labels on each Route, by which a router may select it.
+                        maxProperties: 64
+                        type: object
+                        x-kubernetes-validations:
+                        - message: >-
+                            a key is not a valid key; use up to 63 letters, digits, dashes, dots and
+                            underscores, after an optional DNS prefix and a slash
+                          messageExpression: "'%s is not a valid key; use up to 63 letters, digits, dashes, dots and underscores, after an optional DNS prefix and a slash'.format([self.filter(k, !(!format.qualifiedName().validate(k).hasValue()))[0]])"
+                          rule: self.all(k, !format.qualifiedName().validate(k).hasValue())
+                    type: object
+                  service:
+                    description: For every Service that exposes something.
+                    properties:
+                      annotations:
+                        additionalProperties:
+                          type: string
+                        description: A job can add to these, but not change them.
+                        maxProperties: 64
+                        type: object
+                        x-kubernetes-validations:
+                        - message: >-
+                            a key is not a valid key; use up to 63 letters, digits, dashes, dots and
+                            underscores, after an optional DNS prefix and a slash
+                          messageExpression: "'%s is not a valid key; use up to 63 letters, digits, dashes, dots and underscores, after an optional DNS prefix and a slash'.format([self.filter(k, !(!format.qualifiedName().validate(k).hasValue()))[0]])"
+                          rule: self.all(k, !format.qualifiedName().validate(k).hasValue())
+                      labels:
+                        additionalProperties:
+                          maxLength: 63
+                          type: string
+                          x-kubernetes-validations:
+                          - message: >-
+                              a label's value is letters, digits, '-', '_' and '.', with a letter or digit at
+                              each end
+                            rule: "!format.labelValue().validate(self).hasValue()"
+                        description: A job can add to these, but not change them.
+                        maxProperties: 64
+                        type: object
+                        x-kubernetes-validations:
+                        - message: >-
+                            a key is not a valid key; use up to 63 letters, digits, dashes, dots and
+                            underscores, after an optional DNS prefix and a slash
+                          messageExpression: "'%s is not a valid key; use up to 63 letters, digits, dashes, dots and underscores, after an optional DNS prefix and a slash'.format([self.filter(k, !(!format.qualifiedName().validate(k).hasValue()))[0]])"
+                          rule: self.all(k, !format.qualifiedName().validate(k).hasValue())
+                    type: object
+                  timeout:
+                    description: "How long a provider may take before that is reported as a failure. It may still succeed later. Default: 5m."
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: write a duration in whole h, m and s, such as 90s, 10m or 1h30m
+                      rule: self.matches('^([0-9]{1,6}(h|m|s)){1,3}$')
+                  urlFormat:
+                    description: >-
+                      The URI, for Ingress, HTTPRoute and Route. It must hold {{$appName}} or
+                      {{$appId}}, and may hold {{$appNamespace}}.
+                    maxLength: 512
+                    type: string
+                type: object
               webhooks:
                 description: The tenant's admission webhooks.
                 properties:

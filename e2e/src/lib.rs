@@ -1,5 +1,9 @@
 //! Tests against a real node, our image and real Spark. `make e2e` starts the cluster and runs them inside it.
 
+mod outside;
+
+pub use outside::*;
+
 use k8s_openapi::ByteString;
 use sparktenant_tests::*;
 use std::{path::Path, process::Command};
@@ -57,4 +61,26 @@ pub fn echo_jar() -> ByteString {
     run(tool("javac").args(["-proc:none", "-cp", &jars, "-d", "."]).arg(repository().join("e2e/jobs/Echo.java")));
     run(tool("jar").args(["cf", "echo.jar", "Echo.class"]));
     ByteString(std::fs::read(folder.path().join("echo.jar")).expect("reading the jar"))
+}
+
+/// Waits for this many executors to be RUNNING in status, and returns their names.
+#[track_caller]
+pub fn executors(job: &Job, count: usize) -> Vec<String> {
+    let running = |job: &Value| {
+        let states = job["status"]["executorState"].as_object().into_iter().flatten();
+        states.filter(|(_, state)| *state == "RUNNING").map(|(name, _)| name.clone()).collect::<Vec<_>>()
+    };
+    running(&job.wait("its executors", |job| running(job).len() == count))
+}
+
+/// Ends the tasks of a `busy` job, and waits for it to complete.
+pub fn let_finish(job: &Job, executors: &[String]) {
+    for executor in executors {
+        // An executor may go as soon as another has finished both tasks.
+        Command::new("kubectl")
+            .args(["exec", "-n", &job.namespace, executor, "--", "touch", "/tmp/go-on"])
+            .status()
+            .expect("running kubectl");
+    }
+    results(job);
 }

@@ -39,3 +39,11 @@ conda_env() {
   ) 9>"$cache/envs/$name.lock" || exit
   echo "$prefix"
 }
+
+# apt_get COMMAND PACKAGE...
+apt_get() {
+  type -P apt-get >/dev/null ||
+    die "conda-forge has no build of ${*:2}. Install it with this system's package manager, then run this again."
+  apt-get update -qq
+  DEBIAN_FRONTEND=noninteractive apt-get "$1" -y -qq --no-install-recommends "${@:2}" >/dev/null
+}

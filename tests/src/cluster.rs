@@ -133,6 +133,15 @@ impl Cluster {
         if output.status.success() { Ok(text) } else { Err(text) }
     }
 
+    /// Installs the real CRDs in the files that the environment variable `files` names, or else stand-ins for `kinds`.
+    pub fn install_kinds(&self, files: &str, kinds: &[(&str, &str)]) {
+        let Ok(files) = std::env::var(files) else {
+            return kinds.iter().for_each(|(version, kind)| self.install_stand_in(version, kind));
+        };
+        self.kubectl(&["apply", "--server-side", "-f", &files]).expect("installing CRDs");
+        self.kubectl(&["wait", "--for", "condition=Established", "crd", "--all"]).expect("waiting for CRDs");
+    }
+
     pub fn kubectl(&self, arguments: &[&str]) -> Result<String, String> {
         self.run("control-plane", &[&["kubectl"], arguments].concat())
     }

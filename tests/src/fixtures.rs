@@ -186,6 +186,13 @@ impl Job {
         text(&self.wait_for_state("FAILED")["applicationState"]["errorMessage"]).to_owned()
     }
 
+    /// Waits for the URI of its UI, or of its page on the History Server.
+    #[track_caller]
+    pub fn uri(&self) -> String {
+        let uri = |job: &Value| text(&job["status"]["driverInfo"]["webUIIngressAddress"]).to_owned();
+        uri(&self.wait("a URI", |job| !uri(job).is_empty()))
+    }
+
     pub fn pods(&self, role: &str) -> Vec<Value> {
         self.kube.list(
             "Pod",

@@ -19,6 +19,7 @@ const KINDS: &[(&str, &[&str])] = &[
             "LimitRange",
             "Namespace",
             "Node",
+            "PersistentVolume",
             "PersistentVolumeClaim",
             "Pod",
             "ResourceQuota",
@@ -35,7 +36,11 @@ const KINDS: &[(&str, &[&str])] = &[
     ("apps/v1", &["Deployment"]),
     ("authorization.k8s.io/v1", &["SelfSubjectAccessReview"]),
     ("coordination.k8s.io/v1", &["Lease"]),
-    ("networking.k8s.io/v1", &["NetworkPolicy"]),
+    ("networking.k8s.io/v1", &["Ingress", "NetworkPolicy"]),
+    ("gateway.networking.k8s.io/v1", &["Gateway", "GatewayClass", "HTTPRoute"]),
+    ("route.openshift.io/v1", &["Route"]),
+    ("traefik.io/v1alpha1", &["Middleware"]),
+    ("sparkoperator.k8s.io/v1alpha1", &["SparkConnect"]),
     ("policy/v1", &["PodDisruptionBudget"]),
     ("rbac.authorization.k8s.io/v1", &["ClusterRole", "ClusterRoleBinding", "Role", "RoleBinding"]),
     ("scheduling.k8s.io/v1", &["PriorityClass"]),
@@ -51,7 +56,7 @@ fn collection(kind: &str, namespace: &str) -> String {
     let version = api_version(kind);
     let root = if version == "v1" { "api" } else { "apis" };
     let scope = if namespace.is_empty() { String::new() } else { format!("namespaces/{namespace}/") };
-    let plural = format!("{}s", kind.to_lowercase()).replace("policys", "policies").replace("classs", "classes");
+    let plural = format!("{}s", kind.to_lowercase()).replace("policys", "policies").replace("sss", "sses");
     format!("/{root}/{version}/{scope}{plural}")
 }
 
@@ -154,6 +159,21 @@ impl Kube {
     pub fn list(&self, kind: &str, namespace: &str, selector: &str) -> Vec<Value> {
         let path = format!("{}?labelSelector={selector}", collection(kind, namespace));
         items(&self.request(Method::GET, &path, &Value::Null).ok()["items"]).to_vec()
+    }
+
+    /// Installs a namespaced kind that takes any object, in place of another project's CRD.
+    pub fn install_stand_in(&self, api_version: &str, kind: &str) {
+        let ((group, version), plural) =
+            (api_version.split_once('/').expect("a group and version"), format!("{}s", kind.to_lowercase()));
+        let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
+        let version =
+            json!({"name": version, "served": true, "storage": true, "schema": schema, "subresources": {"status": {}}});
+        let spec = json!({"group": group, "scope": "Namespaced", "names": {"kind": kind, "plural": plural}, "versions": [version]});
+        let metadata = json!({"annotations": {"api-approved.kubernetes.io": "unapproved, a stand-in for tests"}});
+        let crd = self
+            .object("CustomResourceDefinition", "", &format!("{plural}.{group}"))
+            .create(json!({"metadata": metadata, "spec": spec}));
+        crd.wait("to be served", |crd| item(&crd["status"]["conditions"], "type", "Established")["status"] == "True");
     }
 
     /// Whether RBAC allows it. `resource` is as in `kubectl auth can-i`: `pods/log`, `leases.coordination.k8s.io`.

@@ -26,7 +26,7 @@ metadata:
 
 {{/* The ClusterRoles that the manager may bind in a tenant's namespace. */}}
 {{- define "sparktenant.tenantRoles" -}}
-["sparktenant-controller", "sparktenant-developer", "sparktenant-driver", "sparktenant-submitter", "sparktenant-supervisor", "sparktenant-viewer"]
+["sparktenant-controller", "sparktenant-developer", "sparktenant-driver", "sparktenant-proxy", "sparktenant-submitter", "sparktenant-supervisor", "sparktenant-viewer"]
 {{- end }}
 
 {{/* CEL: whether the request is the manager's. */}}

@@ -2,13 +2,15 @@
 
 {{- define "sparktenant.viewerRules" }}
   - apiGroups: [sparkoperator.k8s.io]
-    resources: [sparkapplications, sparkapplications/status, scheduledsparkapplications, scheduledsparkapplications/status]
+    resources: [sparkapplications, sparkapplications/status, scheduledsparkapplications, scheduledsparkapplications/status,
+      sparkconnects, sparkconnects/status]
     verbs: [get, list, watch]
   - apiGroups: [""]
     resources: [pods, pods/status, pods/log, services, persistentvolumeclaims, serviceaccounts, events, resourcequotas, limitranges]
     verbs: [get, list, watch]
   - {apiGroups: [events.k8s.io], resources: [events], verbs: [get, list, watch]}
-  - {apiGroups: [networking.k8s.io], resources: [networkpolicies], verbs: [get, list, watch]}
+  - {apiGroups: [networking.k8s.io], resources: [networkpolicies, ingresses], verbs: [get, list, watch]}
+  - {apiGroups: [gateway.networking.k8s.io, route.openshift.io], resources: [httproutes, routes], verbs: [get, list, watch]}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [get, list, watch]}
   - {apiGroups: [scheduling.volcano.sh, scheduling.x-k8s.io], resources: [podgroups], verbs: [get, list, watch]}
 {{- end }}
@@ -39,7 +41,7 @@ kind: ClusterRole
 rules:
   {{- include "sparktenant.submitterRules" . }}
   - apiGroups: [sparkoperator.k8s.io]
-    resources: [sparkapplications, scheduledsparkapplications]
+    resources: [sparkapplications, scheduledsparkapplications, sparkconnects]
     verbs: [create, update, patch, delete, deletecollection]
   - apiGroups: [""]
     resources: [configmaps, secrets, persistentvolumeclaims]
@@ -59,17 +61,33 @@ kind: ClusterRole
 {{ include "sparktenant.metadata" (list . "sparktenant-controller") }}
 rules:
   - {apiGroups: [sparkoperator.k8s.io], resources: [sparkapplications], verbs: [get, list, watch, create, patch, delete]}
-  - {apiGroups: [sparkoperator.k8s.io], resources: [scheduledsparkapplications], verbs: [get, list, watch]}
-  - {apiGroups: [sparkoperator.k8s.io], resources: [sparkapplications/status, scheduledsparkapplications/status], verbs: [patch]}
+  - {apiGroups: [sparkoperator.k8s.io], resources: [scheduledsparkapplications, sparkconnects], verbs: [get, list, watch]}
+  - {apiGroups: [sparkoperator.k8s.io], resources: [sparkapplications/status, scheduledsparkapplications/status, sparkconnects/status], verbs: [patch]}
   # For blockOwnerDeletion. We set no finalizers.
   - {apiGroups: [sparkoperator.k8s.io], resources: [sparkapplications/finalizers, scheduledsparkapplications/finalizers], verbs: [update]}
   - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, create, patch, delete]}
-  - {apiGroups: [""], resources: [configmaps, services], verbs: [get, create, delete]}
+  - {apiGroups: [""], resources: [configmaps], verbs: [get, create, patch, delete]}
+  - {apiGroups: [""], resources: [services], verbs: [get, list, watch, create, patch, delete]}
+  - {apiGroups: [networking.k8s.io], resources: [ingresses], verbs: [get, create, patch, delete]}
+  - {apiGroups: [gateway.networking.k8s.io], resources: [httproutes], verbs: [get, create, patch, delete]}
+  - {apiGroups: [route.openshift.io], resources: [routes], verbs: [get, create, patch, delete]}
+  - {apiGroups: [route.openshift.io], resources: [routes/custom-host], verbs: [create, update]}
+  - {apiGroups: [traefik.io], resources: [middlewares], verbs: [get, create, patch, delete]}
+  # The History Server, and the binding that owns it.
+  - {apiGroups: [apps], resources: [deployments], resourceNames: [spark-history], verbs: [get, create, patch, delete]}
+  - {apiGroups: [rbac.authorization.k8s.io], resources: [rolebindings], resourceNames: [sparktenant-controller], verbs: [get]}
   - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get, create]}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [get, create, delete]}
   - {apiGroups: [scheduling.volcano.sh, scheduling.x-k8s.io], resources: [podgroups], verbs: [get, create, delete]}
   - {apiGroups: [""], resources: [resourcequotas], verbs: [list, watch]}
   - {apiGroups: [events.k8s.io], resources: [events], verbs: [create]}
+---
+# For every member, while the tenant's ui.provider is ApiServerProxy.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+{{ include "sparktenant.metadata" (list . "sparktenant-proxy") }}
+rules:
+  - {apiGroups: [""], resources: [services/proxy], verbs: [get]}
 ---
 # The manager's own rights in a tenant's namespace: to probe the webhooks with a dry run, and to drain.
 apiVersion: rbac.authorization.k8s.io/v1

@@ -9,7 +9,7 @@ use k8s_openapi::{
 const MAX_MESSAGE_BYTES: usize = 1024;
 
 /// A condition before it is dated.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Finding {
     pub holds: bool,
     pub reason: String,

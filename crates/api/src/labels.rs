@@ -22,6 +22,10 @@ pub const PRIORITY: &str = "sparktenant.dev/priority";
 pub const ARRIVAL: &str = "sparktenant.dev/arrival";
 /// The annotation on a driver pod that says how much room the queue keeps for its executors.
 pub const RESERVATION: &str = "sparktenant.dev/reservation";
+/// On each Service that exposes something, with the name of its provider.
+pub const PROVIDER: &str = "sparktenant.dev/provider";
+/// The annotation on what a controller keeps up to date, with a hash of what it applied.
+pub const CONTENT: &str = "sparktenant.dev/content";
 /// The annotation on a controller's Lease that carries its [`crate::settings::ControllerReport`].
 pub const REPORT: &str = "sparktenant.dev/report";
 /// On executors whose memory limit the pod webhook sets, with that limit as its value.
@@ -40,6 +44,8 @@ pub const KUEUE: &str = "kueue.x-k8s.io/queue-name";
 
 pub const APP_NAME: &str = "sparkoperator.k8s.io/app-name";
 pub const SCHEDULE_NAME: &str = "sparkoperator.k8s.io/scheduled-app-name";
+pub const CONNECT_NAME: &str = "sparkoperator.k8s.io/connect-name";
+pub const CREATED: &str = "sparkoperator.k8s.io/created-by-spark-operator";
 pub const SUBMISSION_ID: &str = "sparkoperator.k8s.io/submission-id";
 pub const LAUNCHED: &str = "sparkoperator.k8s.io/launched-by-spark-operator";
 pub const MUTATED: &str = "sparkoperator.k8s.io/mutated-by-spark-operator";

@@ -2,6 +2,7 @@
 
 pub mod application;
 pub mod conditions;
+pub mod connect;
 pub mod crds;
 pub mod field;
 pub mod labels;

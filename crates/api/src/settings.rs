@@ -2,7 +2,9 @@
 //!
 //! A tenant may pin an older or newer controller, so both sides pass over keys that they do not know.
 
-use crate::tenant::{JobCounts, JobsSpec, Policies, QuotaSpec, SparkTenantSpec};
+use crate::conditions::Finding;
+use crate::tenant::{HistorySpec, JobCounts, JobsSpec, Policies, QuotaSpec, SparkTenantSpec, UiSpec};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
@@ -37,6 +39,8 @@ pub struct TenantSettings {
     pub quota: QuotaSpec,
     pub executor_memory_limit: bool,
     pub jobs: JobsSpec,
+    pub ui: UiSpec,
+    pub history: HistorySpec,
     pub policies: Policies,
     /// The value of each PriorityClass, which a controller has no right to read. The cluster's default is also under "".
     pub priorities: BTreeMap<String, i32>,
@@ -51,6 +55,8 @@ impl From<&SparkTenantSpec> for TenantSettings {
             quota: spec.quota.clone(),
             executor_memory_limit: spec.webhooks.enabled && spec.webhooks.executor_memory_limit,
             jobs: spec.jobs.clone(),
+            ui: spec.ui.clone(),
+            history: spec.history.clone(),
             policies: Policies::default(),
             priorities: BTreeMap::new(),
         }
@@ -70,4 +76,13 @@ pub struct ControllerReport {
     pub version: String,
     /// Absent until it has listed the applications.
     pub jobs: Option<JobCounts>,
+    pub history: Option<HistoryReport>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct HistoryReport {
+    pub ready: Finding,
+    pub uri: Option<String>,
+    /// Jobs from before this wrote no event log.
+    pub since: Option<Time>,
 }

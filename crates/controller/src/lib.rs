@@ -5,6 +5,7 @@
 mod application;
 mod report;
 mod schedule;
+mod sites;
 mod tenant;
 mod webhook;
 
@@ -60,7 +61,8 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
             application.annotations_mut().remove("kubectl.kubernetes.io/last-applied-configuration");
         });
     let reconciling = reconcile(&tenant, &applications, changes, &process.telemetry)?;
-    let election = process.election(&own_name).annotating(move || report::annotations(&applications));
+    let reporter = tenant.clone();
+    let election = process.election(&own_name).annotating(move || report::annotations(&reporter, &applications));
     let stop_serving = async {
         process.shutdown.cancelled().await;
         tokio::time::sleep(options.shutdown_delay).await;

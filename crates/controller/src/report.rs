@@ -1,5 +1,6 @@
 //! What the controller tells the manager.
 
+use crate::tenant::Tenant;
 use futures::FutureExt;
 use kube::runtime::reflector::Store;
 use sparktenant_api::{
@@ -11,11 +12,12 @@ use sparktenant_api::{
 };
 
 /// For the controller's Lease.
-pub fn annotations(applications: &Store<StoredApplication>) -> StringMap {
+pub fn annotations(tenant: &Tenant, applications: &Store<StoredApplication>) -> StringMap {
     let listed = applications.wait_until_ready().now_or_never().is_some();
     let report = ControllerReport {
         version: sparktenant_runtime::VERSION.to_owned(),
         jobs: listed.then(|| count(applications)),
+        history: tenant.history.lock().clone(),
     };
     [(labels::REPORT.to_owned(), serde_json::json!(report).to_string())].into()
 }

@@ -7,15 +7,18 @@ use kube::{
     Api, Client, Resource,
     api::{ApiResource, DynamicObject},
 };
+use parking_lot::Mutex;
 use prometheus::{IntCounterVec, IntGauge, opts};
 use sparktenant_api::{
     application::StoredApplication,
+    connect::StoredConnect,
     field::FieldError,
     schedule::StoredSchedule,
-    settings::{self, SETTINGS_KEY, TenantSettings},
+    settings::{self, HistoryReport, SETTINGS_KEY, TenantSettings},
 };
 use sparktenant_runtime::{events::Events, process::Process, reconcile::Result, watch};
 use sparktenant_spark::{
+    connect::{self, in_connect},
     queue::Limits,
     schedule::{Schedule, in_template},
     submission::{self, Context, Submission},
@@ -31,6 +34,8 @@ pub struct Tenant {
     pub events: Events,
     pub queued: IntGauge,
     pub audited: IntCounterVec,
+    /// How the History Server is doing. Only the leader knows.
+    pub history: Mutex<Option<HistoryReport>>,
     settings: Receiver<Arc<TenantSettings>>,
 }
 
@@ -84,7 +89,16 @@ impl Tenant {
             }
         });
         let events = Events::new(process.client.clone(), "sparktenant.dev/controller", &process.options.identity);
-        Ok(Self { name, namespace, client: process.client.clone(), events, queued, audited, settings })
+        Ok(Self {
+            name,
+            namespace,
+            client: process.client.clone(),
+            events,
+            queued,
+            audited,
+            history: Mutex::default(),
+            settings,
+        })
     }
 
     pub fn settings(&self) -> Arc<TenantSettings> {
@@ -124,6 +138,15 @@ impl Tenant {
             .verdict()
             .map(|warnings| warnings.into_iter().map(in_template).collect())
             .map_err(in_template))
+    }
+
+    pub async fn check_connect(&self, stored: &StoredConnect) -> Result<Verdict> {
+        let server = match connect::server(stored, &self.namespace, &self.settings()) {
+            Ok(server) => server,
+            Err(error) => return Ok(Err(error)),
+        };
+        let verdict = self.build(&server.application).await?.verdict().map_err(in_connect);
+        Ok(verdict.map(|warnings| warnings.into_iter().map(in_connect).chain(server.warnings).collect()))
     }
 
     /// The webhook and the reconciler both come through here, and so give the same answer.

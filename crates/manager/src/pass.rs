@@ -13,7 +13,7 @@ use crate::{
 use k8s_openapi::{api::core::v1::ResourceQuota, jiff::Timestamp};
 use kube::Resource;
 use serde::de::DeserializeOwned;
-use sparktenant_api::tenant::{SparkTenantStatus, StoredTenant};
+use sparktenant_api::tenant::{SparkTenantStatus, StoredTenant, condition};
 use sparktenant_runtime::reconcile::{Error, Result};
 use std::{sync::Arc, time::Duration};
 
@@ -114,6 +114,9 @@ impl<'a> Pass<'a> {
         let report = self.typed(&self.tenant.system_key(Kind::Lease)).as_ref().and_then(health::report);
         let quota: Option<ResourceQuota> = self.typed(&self.tenant.quota_key());
         self.status.jobs = report.as_ref().and_then(|report| report.jobs);
+        let history = report.as_ref().and_then(|report| report.history.clone());
+        self.status.history_uri = history.as_ref().and_then(|history| history.uri.clone());
+        history.into_iter().for_each(|history| self.findings.aside(condition::HISTORY, history.ready));
         self.status.version = report.map(|report| report.version);
         self.status.usage = quota.and_then(|quota| quota.status?.used);
         self.status.observed_generation = self.stored.metadata.generation;

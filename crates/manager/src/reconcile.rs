@@ -90,7 +90,10 @@ impl Manager {
         }
         let resolved = tenant.resolve(class.as_deref()).and_then(|spec| {
             let wanted = tenant.policies(class.as_deref())?;
-            Ok((spec, policies::in_force(wanted, tenant.status.policy.as_ref(), &tenant.job_namespace())))
+            let policy = policies::in_force(wanted, tenant.status.policy.as_ref(), &tenant.job_namespace());
+            let settings = TenantSettings { policies: policy.policies.clone(), ..TenantSettings::from(&spec) };
+            sparktenant_spark::check_settings(&settings, &tenant.job_namespace())?;
+            Ok((spec, policy))
         });
         Ok(resolved.map_err(|error| Part::stalled("InvalidSpec", error.to_string())))
     }

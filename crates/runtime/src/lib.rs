@@ -16,3 +16,7 @@ pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 /// The name under which the API server records our writes.
 pub const FIELD_MANAGER: &str = "sparktenant";
+
+/// No stored object has this resourceVersion. An apply that names it creates the object, or else meets a conflict.
+/// A POST would also do that, but its fields would then not be ours to remove by a later apply.
+pub const CREATE_ONLY: &str = "1";

@@ -76,6 +76,9 @@ fn explain(error: &kube::Error) -> String {
 pub trait Reconciler: Send + Sync + 'static {
     type Object: Resource<DynamicType = ()> + Clone + DeserializeOwned + Debug + Send + Sync + 'static;
 
+    /// In logs and metrics, where another reconciler has the same kind of object.
+    const NAME: Option<&'static str> = None;
+
     /// Returns when to look again even if nothing changes.
     fn reconcile(&self, object: &Self::Object) -> impl Future<Output = Result<Option<Duration>>> + Send;
 }
@@ -90,7 +93,7 @@ pub async fn run<R: Reconciler>(
 ) {
     let failures: Mutex<HashMap<ObjectRef<R::Object>, u32>> = Mutex::default();
     let reconcile = |object: Arc<R::Object>, reconciler: Arc<R>| {
-        let (telemetry, kind) = (telemetry.clone(), R::Object::kind(&()));
+        let (telemetry, kind) = (telemetry.clone(), R::NAME.map_or_else(|| R::Object::kind(&()), Into::into));
         let span = error_span!("reconcile", %kind, object = object.meta().name.as_deref());
         let attempt = async move {
             let began = Instant::now();

@@ -1,7 +1,11 @@
 //! Everything that is decided about a job, as pure functions: [`submission`] turns a SparkApplication into the
 //! objects that `spark-submit` would create, [`queue`] says when there is room for them, [`lifecycle`] turns what its
-//! pods do into its status, and [`schedule`] says when a ScheduledSparkApplication makes one.
+//! pods do into its status, and [`schedule`] says when a ScheduledSparkApplication makes one. [`exposure`] says how people
+//! reach a job, a [`connect`] server or the [`history`] server.
 
+pub mod connect;
+pub mod exposure;
+pub mod history;
 pub mod lifecycle;
 pub mod policies;
 pub mod properties;
@@ -9,3 +13,11 @@ pub mod queue;
 pub mod schedule;
 mod size;
 pub mod submission;
+
+use sparktenant_api::{field::FieldError, settings::TenantSettings};
+
+/// What the schema cannot check of the settings, since the class, the tenant and its policy may each supply a part.
+pub fn check_settings(settings: &TenantSettings, namespace: &str) -> Result<(), FieldError> {
+    exposure::check(&settings.ui)?;
+    history::server(settings, namespace).map(drop)
+}

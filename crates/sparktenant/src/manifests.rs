@@ -7,6 +7,7 @@ use kube::{Resource, api::ObjectMeta};
 use serde_json::Value;
 use sparktenant_api::{
     application::StoredApplication,
+    connect::StoredConnect,
     field::{self, FieldError},
     schedule::StoredSchedule,
     tenant::{StoredClass, StoredTenant},
@@ -115,6 +116,9 @@ impl Manifest {
         Ok(if self.is::<StoredSchedule>() {
             let (metadata, spec) = self.parts::<StoredSchedule>("spec")?;
             Some(Job::Schedule(Box::new(StoredSchedule { metadata, spec, status: Default::default() })))
+        } else if self.is::<StoredConnect>() {
+            let (metadata, spec) = self.parts::<StoredConnect>("spec")?;
+            Some(Job::Connect(Box::new(StoredConnect { metadata, spec, status: Default::default() })))
         } else if self.is::<StoredApplication>() {
             let (metadata, spec) = self.parts::<StoredApplication>("spec")?;
             Some(Job::Application(Box::new(StoredApplication { metadata, spec, status: Default::default() })))

@@ -6,6 +6,7 @@ use kube::ResourceExt;
 use sparktenant_api::{
     StringMap,
     application::StoredApplication,
+    connect::StoredConnect,
     field::FieldError,
     schedule::StoredSchedule,
     settings::TenantSettings,
@@ -13,7 +14,7 @@ use sparktenant_api::{
 };
 use sparktenant_policy::Merged;
 use sparktenant_spark::{
-    policies,
+    connect, policies,
     schedule::{Schedule, in_template},
     submission::{self, Context, Submission},
 };
@@ -36,6 +37,7 @@ impl Tenant {
         let policies::InForce { policies, problems, .. } =
             policies::in_force(tenant.policies(class)?, last_good, &namespace);
         let settings = TenantSettings { policies, ..TenantSettings::from(&tenant.resolve(class)?) };
+        sparktenant_spark::check_settings(&settings, &namespace)?;
         Ok(Self { name: tenant.name_any(), namespace, settings, problems })
     }
 
@@ -53,6 +55,7 @@ impl Tenant {
 pub enum Job {
     Application(Box<StoredApplication>),
     Schedule(Box<StoredSchedule>),
+    Connect(Box<StoredConnect>),
 }
 
 impl std::fmt::Display for Job {
@@ -60,6 +63,7 @@ impl std::fmt::Display for Job {
         match self {
             Self::Application(application) => write!(out, "SparkApplication {}", application.name_any()),
             Self::Schedule(schedule) => write!(out, "ScheduledSparkApplication {}", schedule.name_any()),
+            Self::Connect(connect) => write!(out, "SparkConnect {}", connect.name_any()),
         }
     }
 }
@@ -69,6 +73,7 @@ impl Job {
         match self {
             Self::Application(application) => application.namespace(),
             Self::Schedule(schedule) => schedule.namespace(),
+            Self::Connect(connect) => connect.namespace(),
         }
     }
 
@@ -77,20 +82,26 @@ impl Job {
         let spec = match self {
             Self::Application(application) => Some(&application.spec),
             Self::Schedule(schedule) => schedule.spec.get("template"),
+            Self::Connect(connect) => Some(&connect.spec),
         };
         let application = StoredApplication { spec: spec.cloned().unwrap_or_default(), ..Default::default() };
         submission::shared_templates(&application).into_iter().map(|template| template.config_map).collect()
     }
 
-    /// Moves an error about a schedule's run to where the schedule has that field.
+    /// Moves an error about the job that runs to where this object has that field.
     pub fn locate(&self, error: FieldError) -> FieldError {
-        if matches!(self, Self::Schedule(_)) { in_template(error) } else { error }
+        match self {
+            Self::Application(_) => error,
+            Self::Schedule(_) => in_template(error),
+            Self::Connect(_) => connect::in_connect(error),
+        }
     }
 
     /// A schedule's is for a tick that stays the same from one call to the next.
     fn run(&self, tenant: &Tenant) -> Result<StoredApplication, FieldError> {
         match self {
             Self::Application(application) => Ok((**application).clone()),
+            Self::Connect(stored) => Ok(connect::server(stored, &tenant.namespace, &tenant.settings)?.application),
             Self::Schedule(stored) => Ok(Schedule::parse(stored, &tenant.settings, Timestamp::now())?
                 .run(Timestamp::UNIX_EPOCH, &tenant.settings)),
         }

@@ -14,7 +14,7 @@ use std::path::{Path, PathBuf};
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// A file of SparkApplications or schedules, and of the ConfigMaps that hold their shared templates; - is standard input
+    /// A file of SparkApplications, schedules or SparkConnects, and of the ConfigMaps that hold their shared templates; - is standard input
     #[arg(short, long = "filename", value_name = "FILE", required = true)]
     files: Vec<PathBuf>,
     /// A file with the SparkTenant that they run in, and its SparkTenantClass [default: a tenant with an empty spec]
@@ -46,7 +46,7 @@ pub fn run(options: &Options) -> Result<()> {
             any = true;
         }
     }
-    ensure!(any, "the input holds no SparkApplication or ScheduledSparkApplication");
+    ensure!(any, "the input holds no SparkApplication, ScheduledSparkApplication or SparkConnect");
     let list = json!({"apiVersion": "v1", "kind": "List", "items": items});
     match options.output {
         _ if options.explain => Ok(()),
@@ -78,7 +78,15 @@ fn render(
     }
     let group = submission.pod_group.map(|(_, group)| json!(group));
     let companions = submission.companions.iter().map(|companion| json!(companion));
-    Ok([submission.driver].into_iter().chain(companions).chain(group).collect())
+    let mut endpoints = submission.endpoints;
+    if let Job::Connect(stored) = job {
+        endpoints.push(sparktenant_spark::connect::server(stored, namespace, &tenant.settings)?.endpoint);
+    }
+    let ui = &tenant.settings.ui;
+    let exposure = endpoints.iter().flat_map(|endpoint| {
+        [json!(endpoint.service(ui))].into_iter().chain(endpoint.routes(ui).into_iter().map(|(_, route)| json!(route)))
+    });
+    Ok([submission.driver].into_iter().chain(companions).chain(group).chain(exposure).collect())
 }
 
 fn explanation(mut entries: Vec<Entry>) -> String {

@@ -2,7 +2,6 @@
 
 use sparktenant_e2e::*;
 use sparktenant_tests::*;
-use std::process::Command;
 
 /// Runs without webhooks, and looks at the pods that Spark itself made and ran.
 fn typed_fields_reach_driver_and_executor(version: &str) {
@@ -131,26 +130,6 @@ fn a_failing_job_is_retried_and_then_fails() {
     );
     assert_eq!(job.failure(), "driver container failed with ExitCode: 3, Reason: Error");
     assert_eq!(job.status()["executionAttempts"], 2);
-}
-
-/// Waits for this many executors to be RUNNING in status, and returns their names.
-fn executors(job: &Job, count: usize) -> Vec<String> {
-    let running = |job: &Value| {
-        let states = job["status"]["executorState"].as_object().into_iter().flatten();
-        states.filter(|(_, state)| *state == "RUNNING").map(|(name, _)| name.clone()).collect::<Vec<_>>()
-    };
-    running(&job.wait("its executors", |job| running(job).len() == count))
-}
-
-fn let_finish(job: &Job, executors: &[String]) {
-    for executor in executors {
-        // An executor may go as soon as another has finished both tasks.
-        Command::new("kubectl")
-            .args(["exec", "-n", &job.namespace, executor, "--", "touch", "/tmp/go-on"])
-            .status()
-            .unwrap();
-    }
-    results(job);
 }
 
 #[test]

@@ -1,3 +1,4 @@
 mod image;
 mod jobs;
 mod queue;
+mod reach;

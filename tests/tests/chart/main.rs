@@ -136,6 +136,8 @@ fn plain_kubectl_applies_every_crd_twice_and_the_chart_works_beside_kubeflows() 
         .run("pi", json!({"driver": {"sidecars": [{"name": "s", "image": "i", "ports": [{"containerPort": 80}]}]}}));
     assert!(job.status()["conditions"].is_null());
     job.wait_for_event("SparkDriverRunning");
+    job.wait_for_event("SparkUIExposed");
+    job.uri();
     let writes = cluster.node.writes(&team.name).len();
     cluster.node.restart(&team.name);
     assert_eq!(cluster.node.writes(&team.name).len(), writes, "dropped conditions are not written again");

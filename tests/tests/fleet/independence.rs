@@ -103,10 +103,15 @@ fn an_unchanged_world_costs_no_write_even_after_a_restart() {
         "webhooks": {"executorMemoryLimit": true},
     }));
     settle(&team);
-    team.run("running", json!({})).wait_for_event("SparkDriverRunning");
+    let running = team.run("running", json!({}));
+    running.wait_for_condition("Exposed", true, "Published");
+    for reason in ["SparkDriverRunning", "SparkUIExposed"] {
+        running.wait_for_event(reason);
+    }
     let done = team.run("done", json!({}));
     done.driver().exit(0);
     done.wait_for_event("SparkApplicationCompleted");
+    team.object("Service", "done-ui-svc").wait_until_gone();
     team.object("ResourceQuota", "sparktenant").wait("to be counted", |quota| quota["status"]["used"]["pods"] == "1");
     team.wait("its counts", |tenant| tenant["status"]["jobs"]["completed"] == 1);
     team.edit(json!({"cordoned": false}));

@@ -51,7 +51,14 @@ fn refusals() -> Vec<(Value, &'static str)> {
             json!({"deps": {"packages": ["a:b:1", "nonsense"]}}),
             "spec.deps.packages: \"nonsense\" is not a Maven coordinate",
         ),
-        (json!({"sparkUIOptions": {"servicePort": 80}}), "spec.sparkUIOptions: is not supported"),
+        (
+            json!({"sparkUIOptions": {"serviceType": "NodePort"}}),
+            "spec.sparkUIOptions.serviceType: the tenant allows only [ClusterIP]",
+        ),
+        (
+            json!({"driverIngressOptions": [{"servicePort": 80, "ingressURLFormat": "a.example"}]}),
+            "spec.driverIngressOptions[0].ingressURLFormat: needs a tenant",
+        ),
         (conf("spark.master", "local"), "spec.sparkConf.spark.master: "),
         (conf("spark.kubernetes.namespace", "other"), "spec.sparkConf.spark.kubernetes.namespace: can only be"),
         (

@@ -26,6 +26,7 @@ fn every_example_is_accepted_without_a_warning_and_does_what_it_is_for() {
                 "ScheduledSparkApplication" => {
                     drop(object.wait("to be scheduled", |schedule| schedule["status"]["scheduleState"] == "Scheduled"))
                 }
+                "SparkConnect" => drop(team.job(&format!("{name}-server")).driver()),
                 "SparkTenant" => {
                     object.wait_for_condition("Ready", true, "Serving");
                     object.edit(json!({"deletion": {"protected": false}}));

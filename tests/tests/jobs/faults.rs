@@ -20,7 +20,7 @@ fn fault_at(team: &Team, position: usize, fault: Fault) -> Arc<AtomicBool> {
 
 /// Plays `scenario` with the fault at each of its writes in turn, until it ends before the fault is due.
 fn at_every_write(fault: Fault, at_least: usize, scenario: impl Fn(&Team, &str)) {
-    let team = Cluster::shared().tenant(json!({"webhooks": {"enabled": false}}));
+    let team = Cluster::shared().tenant(json!({"webhooks": {"enabled": false}, "ui": {"provider": "None"}}));
     let writes = (1..).take_while(|position| {
         let struck = fault_at(&team, *position, fault);
         scenario(&team, &format!("job-{position}"));
@@ -114,7 +114,7 @@ fn a_driver_that_succeeded_and_was_deleted_while_status_could_not_be_written_is_
 #[test]
 fn a_passing_error_shows_as_a_wait_and_a_refused_service_as_a_failure_without_a_stray_driver() {
     let cluster = Cluster::shared();
-    let team = cluster.tenant(json!({"quota": {"hard": {"services": "1"}}}));
+    let team = cluster.tenant(json!({"quota": {"hard": {"services": "1"}}, "ui": {"provider": "None"}}));
     team.object("ResourceQuota", "sparktenant").wait("to be counted", |quota| quota["status"]["used"].is_object());
     cluster.node.inject(&team.name, |call| call.path.contains("/configmaps?").then_some(Fault::Reject));
     let first = team.submit("first", json!({}));
@@ -132,7 +132,7 @@ fn a_passing_error_shows_as_a_wait_and_a_refused_service_as_a_failure_without_a_
 #[test]
 fn a_replay_is_not_refused_by_the_quota_that_its_own_objects_fill_nor_by_a_template_that_has_gone() {
     let cluster = Cluster::shared();
-    let team = cluster.tenant(json!({"quota": {"hard": {"services": "2"}}}));
+    let team = cluster.tenant(json!({"quota": {"hard": {"services": "2"}}, "ui": {"provider": "None"}}));
     // The queue passes over a quota with a scope, so the two drivers fill this one.
     let pods = team
         .object("ResourceQuota", "pods")

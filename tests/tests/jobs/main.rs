@@ -2,8 +2,11 @@
 
 mod admission;
 mod adoption;
+mod connect;
 mod examples;
+mod exposure;
 mod faults;
+mod history;
 mod life_cycle;
 mod policy;
 mod queue;

@@ -3,21 +3,6 @@
 use crate::team;
 use sparktenant_tests::*;
 
-/// Installs the files that `SPARKTENANT_POD_GROUP_CRDS` names, separated by commas, or else stand-ins with no schema.
-fn install_pod_groups(cluster: &Cluster) {
-    if let Ok(files) = std::env::var("SPARKTENANT_POD_GROUP_CRDS") {
-        cluster.kubectl(&["apply", "--server-side", "-f", &files]).unwrap();
-    } else {
-        for (group, version) in [("scheduling.volcano.sh", "v1beta1"), ("scheduling.x-k8s.io", "v1alpha1")] {
-            let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
-            let spec = json!({"group": group, "scope": "Namespaced", "names": {"kind": "PodGroup", "plural": "podgroups"},
-                "versions": [{"name": version, "served": true, "storage": true, "schema": schema}]});
-            cluster.object("CustomResourceDefinition", "", &format!("podgroups.{group}")).create(json!({"spec": spec}));
-        }
-    }
-    cluster.kubectl(&["wait", "--for", "condition=Established", "crd", "--all"]).unwrap();
-}
-
 #[test]
 fn a_pod_group_has_the_jobs_real_size_and_lasts_as_long_as_its_attempt() {
     let (cluster, team) = (Cluster::shared(), team());
@@ -25,7 +10,8 @@ fn a_pod_group_has_the_jobs_real_size_and_lasts_as_long_as_its_attempt() {
         team.submit("no-crd", json!({"batchScheduler": "volcano"})).failure(),
         "the cluster has no PodGroup of scheduling.volcano.sh/v1beta1",
     );
-    install_pod_groups(cluster);
+    let kinds = [("scheduling.volcano.sh/v1beta1", "PodGroup"), ("scheduling.x-k8s.io/v1alpha1", "PodGroup")];
+    cluster.install_kinds("SPARKTENANT_POD_GROUP_CRDS", &kinds);
 
     let size = json!({"minMember": 1, "minResources": {"cpu": "7", "memory": "3225Mi"}});
     let options = json!({"queue": "q", "priorityClassName": "high"});

@@ -83,7 +83,7 @@ fn deleting_an_application_removes_all_that_was_made_for_it() {
         ["Pod", "ConfigMap", "Service", "PodDisruptionBudget"]
             .map(|kind| team.kube.list(kind, &team.name, "sparkoperator.k8s.io/app-name=whole").len())
     };
-    assert_eq!(count(), [2, 3, 1, 1]);
+    until("its objects", count, |made| *made == [2, 3, 2, 1]);
     job.delete();
     until("the garbage collector", count, |left| *left == [0; 4]);
 }

@@ -13,6 +13,7 @@ const DELIBERATE: &[&str] = &[
     "/properties/data/spark.properties/spark.kubernetes.driver.podTemplateFile",
     "/properties/data/spark.properties/spark.kubernetes.driver.podTemplateContainerName",
     "/properties/data/spark.properties/spark.kubernetes.submission.waitAppCompletion",
+    "/properties/data/spark.properties/spark.ui.killEnabled",
     // The labels by which the controller finds its objects, and the settings that put them on pods.
     "/*/metadata/labels/sparkoperator.k8s.io*",
     "/*/metadata/labels/sparktenant.dev*",
@@ -45,7 +46,10 @@ static STEM: LazyLock<Regex> = LazyLock::new(|| Regex::new("[a-z0-9-]+-ID-driver
 pub fn objects(objects: &Value) -> Value {
     let without_ids: Value =
         STEM.replace_all(&GENERATED.replace_all(&objects.to_string(), "ID"), "APP-driver-").parse().unwrap();
-    let by_part = items(&without_ids).iter().cloned().map(|mut object| {
+    // The UI's Service is the operator's work, not spark-submit's.
+    let submitted =
+        items(&without_ids).iter().filter(|object| object["metadata"]["labels"]["sparktenant.dev/provider"].is_null());
+    let by_part = submitted.cloned().map(|mut object| {
         let part = match text(&object["kind"]) {
             "ConfigMap" if object["data"]["spark.properties"].is_string() => {
                 object["data"]["spark.properties"] =

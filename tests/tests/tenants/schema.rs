@@ -49,7 +49,8 @@ fn a_bad_spec_is_refused_with_the_field_and_the_mend() {
             "\"Forbid\"",
         ),
         (json!({"quota": {"maxRunning": 0}}), "spec.quota.maxRunning", "greater than or equal to 1"),
-        (json!({"ui": {}}), "spec.ui", "unknown field"),
+        (json!({"ui": {"provider": "ingress"}}), "spec.ui.provider", "\"Ingress\""),
+        (json!({"history": {"eventLogDir": "/logs"}}), "spec.history.eventLogDir", "should match"),
     ];
     for kind in ["SparkTenant", "SparkTenantClass"] {
         for (spec, field, mend) in &cases {

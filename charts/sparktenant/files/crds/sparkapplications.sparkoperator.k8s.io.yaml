@@ -34,6 +34,10 @@ spec:
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - jsonPath: .status.driverInfo.webUIIngressAddress
+      name: URI
+      priority: 1
+      type: string
     name: v1beta2
     schema:
       openAPIV3Schema:
@@ -5577,7 +5581,9 @@ spec:
                     type: string
                 type: object
               conditions:
-                description: Progressing is false while the job waits, and says for what.
+                description: >-
+                  Progressing is false while the job waits, and says for what. Exposed says
+                  whether its UI can be reached.
                 items:
                   properties:
                     lastTransitionTime:
@@ -5634,10 +5640,12 @@ spec:
                     description: That Service's address and port.
                     type: string
                   webUIIngressAddress:
-                    description: That Ingress's URL.
+                    description: >-
+                      The UI's URI, whatever the provider. Once the job has ended, its page on the
+                      History Server.
                     type: string
                   webUIIngressName:
-                    description: The Ingress of the Spark UI.
+                    description: The Ingress or route of the Spark UI.
                     type: string
                   webUIPort:
                     description: That Service's port.

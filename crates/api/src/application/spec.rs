@@ -22,6 +22,9 @@ use serde::{Deserialize, Serialize};
 #[kube(printcolumn = r#"{"name":"Start","type":"string","jsonPath":".status.lastSubmissionAttemptTime"}"#)]
 #[kube(printcolumn = r#"{"name":"Finish","type":"string","jsonPath":".status.terminationTime"}"#)]
 #[kube(printcolumn = r#"{"name":"Age","type":"date","jsonPath":".metadata.creationTimestamp"}"#)]
+#[kube(
+    printcolumn = r#"{"name":"URI","type":"string","priority":1,"jsonPath":".status.driverInfo.webUIIngressAddress"}"#
+)]
 #[serde(default, rename_all = "camelCase")]
 #[schemars(extend("required" = ["mainApplicationFile"]))]
 pub struct SparkApplicationSpec {

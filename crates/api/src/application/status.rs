@@ -32,7 +32,7 @@ pub struct SparkApplicationStatus {
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     #[schemars(with = "crate::StringMap")]
     pub executor_state: BTreeMap<String, ExecutorState>,
-    /// Progressing is false while the job waits, and says for what.
+    /// Progressing is false while the job waits, and says for what. Exposed says whether its UI can be reached.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,
@@ -122,10 +122,10 @@ pub struct DriverInfo {
     /// That Service's address and port.
     #[serde(rename = "webUIAddress")]
     pub web_ui_address: Option<String>,
-    /// The Ingress of the Spark UI.
+    /// The Ingress or route of the Spark UI.
     #[serde(rename = "webUIIngressName")]
     pub web_ui_ingress_name: Option<String>,
-    /// That Ingress's URL.
+    /// The UI's URI, whatever the provider. Once the job has ended, its page on the History Server.
     #[serde(rename = "webUIIngressAddress")]
     pub web_ui_ingress_address: Option<String>,
 }

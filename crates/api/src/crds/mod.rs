@@ -4,6 +4,7 @@ pub(crate) mod rules;
 
 use crate::{
     application::SparkApplication,
+    connect::SparkConnect,
     schedule::ScheduledSparkApplication,
     tenant::{SparkTenant, SparkTenantClass},
 };
@@ -30,12 +31,13 @@ const EMBEDDED: &[&str] = &[
 /// A field of each type that newer Kubernetes versions have added to: Container, EnvVarSource and VolumeProjection.
 const STILL_GROWING: [&str; 3] = ["terminationMessagePolicy", "secretKeyRef", "serviceAccountToken"];
 
-pub fn all() -> [CustomResourceDefinition; 4] {
+pub fn all() -> [CustomResourceDefinition; 5] {
     [
         finish(SparkTenant::crd(), tenant_rules()),
         finish(SparkTenantClass::crd(), None),
         finish(SparkApplication::crd(), None),
         finish(ScheduledSparkApplication::crd(), None),
+        finish(SparkConnect::crd(), None),
     ]
 }
 

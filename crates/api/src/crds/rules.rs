@@ -108,6 +108,11 @@ pub(crate) fn any_objects(schema: &mut Schema) {
     map_of(schema, any_object(&mut SchemaGenerator::default()));
 }
 
+pub(crate) fn list_of_any(schema: &mut Schema) {
+    schema.insert("maxItems".into(), json!(16));
+    schema.insert("items".into(), any_object(&mut SchemaGenerator::default()).into());
+}
+
 fn map_of(schema: &mut Schema, value: Schema) {
     schema.insert("maxProperties".into(), json!(64));
     schema.insert("additionalProperties".into(), value.into());

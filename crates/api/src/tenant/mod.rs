@@ -7,6 +7,7 @@ mod jobs;
 mod policy;
 mod spec;
 mod status;
+mod ui;
 
 pub use access::*;
 pub use controller::*;
@@ -15,6 +16,7 @@ pub use jobs::*;
 pub use policy::*;
 pub use spec::*;
 pub use status::*;
+pub use ui::*;
 
 use crate::field::{self, FieldError};
 use kube::{Resource, ResourceExt, api::ObjectMeta};

@@ -1,6 +1,6 @@
 use super::{
-    ControllerSpec, JobsSpec, Member, NetworkSpec, PodSecurity, PolicySpec, QuotaSpec, ServiceAccountsSpec,
-    SparkTenantStatus, WebhooksSpec,
+    ControllerSpec, HistorySpec, JobsSpec, Member, NetworkSpec, PodSecurity, PolicySpec, QuotaSpec,
+    ServiceAccountsSpec, SparkTenantStatus, UiSpec, WebhooksSpec,
 };
 use crate::{StringMap, crds::rules};
 use kube::{CustomResource, core::Duration};
@@ -56,6 +56,10 @@ pub struct SparkTenantSpec {
     pub webhooks: WebhooksSpec,
     /// Timers and habits for all of the tenant's jobs.
     pub jobs: JobsSpec,
+    /// How people reach the Spark UI of jobs, Connect servers and the History Server.
+    pub ui: UiSpec,
+    /// Event logs, and a Spark History Server that shows them.
+    pub history: HistorySpec,
     /// Templates for jobs, and restrictions on them. A class's enforced values and restrictions always hold.
     pub policy: PolicySpec,
 }

@@ -16,6 +16,7 @@ pub mod condition {
     pub const POLICY: &str = "PolicyReady";
     pub const CONTROLLER: &str = "ControllerReady";
     pub const WEBHOOKS: &str = "WebhooksReady";
+    pub const HISTORY: &str = "HistoryReady";
     pub const UP_TO_DATE: &str = "UpToDate";
     pub const DRAIN_TIMED_OUT: &str = "DrainTimedOut";
     pub const DRAINED: &str = "Drained";
@@ -45,6 +46,9 @@ pub struct SparkTenantStatus {
     pub jobs: Option<JobCounts>,
     /// How much of the quota is in use. Refreshed when the job counts change, and every five minutes.
     pub usage: Option<Quantities>,
+    /// Where the History Server is.
+    #[serde(rename = "historyURI")]
+    pub history_uri: Option<String>,
     /// The class's and the tenant's policy as they are in force: a broken template has its last good version here.
     #[schemars(schema_with = "rules::any_object")]
     pub policy: Option<Policies>,

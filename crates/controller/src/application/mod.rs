@@ -1,11 +1,11 @@
 //! The reconciler of SparkApplications: observe, let `lifecycle` decide, act, and write the status once.
 
 mod adoption;
-mod pods;
+pub mod pods;
 mod queue;
 mod submit;
 
-use crate::tenant::Tenant;
+use crate::{sites::Sites, tenant::Tenant};
 use futures::{Stream, StreamExt, stream};
 use k8s_openapi::{
     api::{
@@ -56,6 +56,7 @@ struct Applications {
     adopted: adoption::Baselines,
     submitter: submit::Submitter,
     queue: Arc<queue::Queue>,
+    sites: Arc<Sites>,
     /// By UID: the resourceVersion that our last write of status replaced, and when.
     written: Mutex<HashMap<String, (Option<String>, Instant)>>,
 }
@@ -70,7 +71,8 @@ pub async fn run(
     let pods = Arc::new(pods::Cache::default());
     let (quotas, quota_changes) = watch::cached(tenant.api::<ResourceQuota>(), Default::default(), |_| {});
     let ((wake, woken), stirred) = (futures::channel::mpsc::unbounded(), Arc::new(Notify::new()));
-    let stir = stirred.clone();
+    let (sites, serving) = Sites::new(tenant.clone(), store.clone(), pods.clone(), wake.clone(), telemetry.clone());
+    let (stir, listener) = (stirred.clone(), sites.clone());
     let names = stream::select_all([
         changes.boxed(),
         pods.watch(tenant.api()).map(Change::One).boxed(),
@@ -78,7 +80,13 @@ pub async fn run(
         // It concerns no application, but stirs the queue like the rest.
         quota_changes.map(|_| Change::One(String::new())).boxed(),
     ]);
-    let names = stream::select(names.inspect(move |_| stir.notify_one()), woken.map(Change::One));
+    let names = stream::select(
+        names.inspect(move |change| {
+            stir.notify_one();
+            listener.notice(change);
+        }),
+        woken,
+    );
     let mut triggers = watch::objects(names, store.clone(), Some(tenant.namespace.clone())).boxed();
     let caches = futures::future::join3(store.wait_until_ready(), pods.complete(), quotas.wait_until_ready());
     watch::drive_until(&mut triggers, caches).await;
@@ -101,12 +109,14 @@ pub async fn run(
         adopted: Default::default(),
         submitter,
         queue,
+        sites,
         written: Mutex::default(),
     });
     tokio::select! {
         () = reconcile::run(this.clone(), store, triggers, CONCURRENCY, telemetry) => {}
         () = this.keep_house() => {}
         () = this.queue.run() => {}
+        () = serving => {}
     }
 }
 
@@ -134,6 +144,7 @@ impl Reconciler for Applications {
             &settings,
             (submits && !was_refused) || step.status.has_live_driver(),
         );
+        self.sites.show(application, &pods, &settings, &mut step);
         let mut again = step.wake.map(|time| Timestamp::now().duration_until(time).try_into().unwrap_or_default());
         match difference(&application.status, &step.status) {
             Difference::None => {}
@@ -258,6 +269,7 @@ impl Applications {
             self.written.lock().retain(|_, (_, at)| at.elapsed() < 10 * HOUSEKEEPING);
             self.adopted.retain(|name| find(name).is_some());
             self.submitter.forget_trials();
+            self.sites.forget_deleted_jobs();
             self.pods.forget_deleted(|name, pod| {
                 find(name).is_some_and(|application| {
                     application.status.has_live_driver()

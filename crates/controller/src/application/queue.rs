@@ -10,6 +10,7 @@ use kube::{
 };
 use parking_lot::Mutex;
 use sparktenant_api::{application::StoredApplication, labels, settings::TenantSettings};
+use sparktenant_runtime::watch::Change;
 use sparktenant_spark::{
     queue::{self, Amounts, Limits, Place, Ticket, Verdict},
     submission::Submission,
@@ -35,7 +36,7 @@ pub struct Queue {
     pub quotas: Store<ResourceQuota>,
     pub pods: Arc<pods::Cache>,
     /// Takes the names of the jobs whose verdict has changed.
-    pub wake: UnboundedSender<String>,
+    pub wake: UnboundedSender<Change<String>>,
     /// Room may have come free.
     pub stirred: Arc<Notify>,
     pub line: Mutex<Line>,
@@ -178,7 +179,7 @@ impl Queue {
                 let is_routine = matches!((&waiter.verdict, &verdict), (Some(Verdict::Wait { .. }), Verdict::Wait { position, .. }) if *position > PROMPTLY_TOLD);
                 if waiter.verdict.as_ref() != Some(&verdict) && !is_routine && *name != asking {
                     // The receiver goes only when we all stop.
-                    let _ = self.wake.unbounded_send(name.to_string());
+                    let _ = self.wake.unbounded_send(Change::One(name.to_string()));
                 }
                 waiter.ticket.is_new &= !matches!(verdict, Verdict::Wait { .. });
                 (waiter.verdict, waiter.since) = (Some(verdict), Instant::now());

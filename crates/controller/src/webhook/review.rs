@@ -5,6 +5,7 @@ use kube::{ResourceExt, api::DynamicObject, core::admission::AdmissionResponse};
 use serde_json::{Value, json};
 use sparktenant_api::{
     application::{Language, StoredApplication, spec_hash},
+    connect::StoredConnect,
     labels,
     schedule::StoredSchedule,
     settings::{PROBE_ANNOTATION, PROBE_ANSWER},
@@ -12,6 +13,7 @@ use sparktenant_api::{
 use sparktenant_spark::lifecycle::EXECUTOR_MARK;
 use std::time::Duration;
 
+const SCHEDULE: &str = "ScheduledSparkApplication";
 /// Well within the 5 s that the API server waits for us.
 const LOOKUP_TIMEOUT: Duration = Duration::from_secs(2);
 
@@ -31,7 +33,7 @@ pub async fn validate(
         });
     }
     let joins_queue = old.is_none()
-        && !is_schedule(&object)
+        && is_a(&object, "SparkApplication")
         && spec.get("suspend") != Some(&Value::Bool(true))
         && !object.labels().contains_key(labels::KUEUE);
     if let Some(refusal) = tenant.queue_refusal().filter(|_| joins_queue) {
@@ -43,7 +45,10 @@ pub async fn validate(
     }
     let check = async {
         let metadata = object.metadata.clone();
-        if is_schedule(&object) {
+        if is_a(&object, "SparkConnect") {
+            return tenant.check_connect(&StoredConnect { metadata, spec, status: Default::default() }).await;
+        }
+        if is_a(&object, SCHEDULE) {
             return tenant.check_schedule(&StoredSchedule { metadata, spec, status: Default::default() }).await;
         }
         Ok(tenant.build(&StoredApplication { metadata, spec, status: Default::default() }).await?.verdict())
@@ -59,8 +64,8 @@ pub async fn validate(
     response
 }
 
-fn is_schedule(object: &DynamicObject) -> bool {
-    object.types.as_ref().is_some_and(|types| types.kind == "ScheduledSparkApplication")
+fn is_a(object: &DynamicObject, kind: &str) -> bool {
+    object.types.as_ref().is_some_and(|types| types.kind == kind)
 }
 
 /// Admits the object as `edit` leaves it.
@@ -80,7 +85,7 @@ pub fn patched(
 
 /// Fills in what Kubeflow's CRD requires and its own webhook would have supplied. None of it changes the spec's hash.
 pub fn fill_required(object: &DynamicObject, data: &mut Value) {
-    let Some(spec) = data.pointer_mut(if is_schedule(object) { "/spec/template" } else { "/spec" }) else { return };
+    let Some(spec) = data.pointer_mut(if is_a(object, SCHEDULE) { "/spec/template" } else { "/spec" }) else { return };
     let language = Language::of_file(spec.get("mainApplicationFile").and_then(Value::as_str).unwrap_or_default());
     fill(
         spec,

@@ -7,7 +7,7 @@ use k8s_openapi::api::{
     core::v1::ServiceAccount,
     rbac::v1::{ClusterRole, ClusterRoleBinding, PolicyRule, RoleBinding, RoleRef, Subject},
 };
-use sparktenant_api::tenant::{Account, MemberKind, MemberRole};
+use sparktenant_api::tenant::{Account, MemberKind, MemberRole, ProviderName};
 
 const RBAC: &str = "rbac.authorization.k8s.io";
 
@@ -49,6 +49,14 @@ impl Tenant<'_> {
             ("developer", self.members(&[Owner, Developer])),
             ("submitter", self.members(&[Submitter])),
             ("viewer", self.members(&[Viewer])),
+            (
+                "proxy",
+                self.members(if self.spec.ui.provider == ProviderName::ApiServerProxy {
+                    &[Owner, Developer, Submitter, Viewer]
+                } else {
+                    &[]
+                }),
+            ),
         ];
         let mut bindings = vec![self.manager_binding()?];
         for (role, subjects) in by_role.into_iter().filter(|(_, subjects)| !subjects.is_empty()) {

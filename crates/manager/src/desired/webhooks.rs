@@ -20,7 +20,13 @@ impl Tenant<'_> {
             mutating.push(self.memory_limit_hook(ca_bundle));
         }
         // A validating hook has the same fields, less one that we leave unset.
-        let validating = self.application_hook("validate", settings::VALIDATE_PATH, ca_bundle);
+        let mut validating = self.application_hook("validate", settings::VALIDATE_PATH, ca_bundle);
+        validating.rules.get_or_insert_default().push(rule(
+            "sparkoperator.k8s.io",
+            "v1alpha1",
+            &["sparkconnects"],
+            &["CREATE", "UPDATE"],
+        ));
         let validating: ValidatingWebhook = serde_json::from_value(serde_json::to_value(validating)?)?;
 
         let mut metadata = self.in_cluster();

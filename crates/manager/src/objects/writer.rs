@@ -9,15 +9,11 @@ use kube::{
 use serde_json::{Value, json};
 use sparktenant_api::{labels, names};
 use sparktenant_runtime::{
-    FIELD_MANAGER,
+    CREATE_ONLY, FIELD_MANAGER,
     reconcile::{Error, Result},
 };
 use std::{collections::BTreeSet, sync::Arc};
 use tracing::info;
-
-/// No stored object has this resourceVersion. An apply that names it creates the object, or else meets a conflict.
-/// A POST would also do that, but its fields would then not be ours to remove by a later apply.
-const CREATE_ONLY: &str = "1";
 
 pub enum Outcome {
     Ours(Arc<Live>),

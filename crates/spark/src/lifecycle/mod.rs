@@ -7,12 +7,14 @@ mod cleanup;
 mod driver;
 mod executors;
 mod pod;
+mod reach;
 mod rules;
 mod start;
 #[cfg(test)]
 mod tests;
 
 pub use pod::*;
+pub use reach::Reach;
 
 use k8s_openapi::jiff::Timestamp;
 use sparktenant_api::{
@@ -22,7 +24,7 @@ use sparktenant_api::{
 };
 use std::time::Duration;
 
-/// The one condition of an application.
+/// The condition that says what an application waits for.
 pub const PROGRESSING: &str = "Progressing";
 /// How often to look at what we wait for, in case its event was lost.
 const POLL: Duration = Duration::from_secs(10);

@@ -44,6 +44,9 @@ pub struct PodView {
     pub obstacle: Option<(String, String)>,
     /// What the kubelet says of the pod as a whole, such as why it was evicted.
     pub remark: Option<String>,
+    pub address: Option<String>,
+    pub node_address: Option<String>,
+    pub is_ready: bool,
     pub unready_since: Option<Timestamp>,
     /// When its grace period ends, once it has been deleted.
     pub due_to_be_gone: Option<Timestamp>,
@@ -125,6 +128,9 @@ impl From<&Pod> for PodView {
             }),
             obstacle: pods::obstacle(pod),
             remark: status.and_then(|status| status.message.clone()).or(failed_init),
+            address: status.and_then(|status| status.pod_ip.clone()),
+            node_address: status.and_then(|status| status.host_ip.clone()),
+            is_ready: ready.is_some_and(|ready| ready.status == "True"),
             unready_since: ready
                 .filter(|ready| ready.status != "True")
                 .and_then(|ready| Some(ready.last_transition_time.as_ref()?.0)),

@@ -85,29 +85,14 @@ impl<'a> Schedule<'a> {
     /// The application for `tick`.
     pub fn run(&self, tick: Timestamp, settings: &TenantSettings) -> StoredApplication {
         let name = self.stored.name_any();
-        // A GitOps tool would prune a run that carries its label. Kueue's is meant for the run.
-        let inherited = self
-            .stored
-            .labels()
-            .iter()
-            .filter(|(key, _)| key.starts_with("kueue.x-k8s.io/") || !settings.jobs.excludes_label(key));
-        let inherited = inherited.map(|(key, value)| (key.clone(), value.clone()));
-        let choices = self
-            .stored
-            .annotations()
-            .clone()
-            .into_iter()
-            .filter(|(key, _)| [labels::PROFILE, labels::PRIORITY].contains(&key.as_str()));
         let owner =
             self.stored.owner_ref(&()).map(|owner| OwnerReference { block_owner_deletion: Some(true), ..owner });
-        let metadata = ObjectMeta {
+        let mut metadata = ObjectMeta {
             name: Some(names::suffixed(&name, &format!("-{}", tick.as_nanosecond()))),
-            namespace: self.stored.namespace(),
-            labels: Some(inherited.chain([(labels::SCHEDULE_NAME.to_owned(), name)]).collect()),
-            annotations: Some(choices.collect::<StringMap>()).filter(|choices| !choices.is_empty()),
             owner_references: owner.map(|owner| vec![owner]),
-            ..Default::default()
+            ..handed_down(&self.stored.metadata, settings)
         };
+        metadata.labels.get_or_insert_default().insert(labels::SCHEDULE_NAME.to_owned(), name);
         StoredApplication { metadata, spec: self.template.clone(), status: Default::default() }
     }
 
@@ -175,6 +160,22 @@ impl<'a> Schedule<'a> {
         };
         step.status.past_successful_run_names = keep_newest(State::Completed, self.successes_kept);
         step.status.past_failed_run_names = keep_newest(State::Failed, self.failures_kept);
+    }
+}
+
+/// What a job gets of the metadata of the object that makes it.
+pub(crate) fn handed_down(parent: &ObjectMeta, settings: &TenantSettings) -> ObjectMeta {
+    let kept = |map: &Option<StringMap>, keeps: &dyn Fn(&str) -> bool| {
+        let mut map = map.clone()?;
+        map.retain(|key, _| keeps(key));
+        Some(map).filter(|map| !map.is_empty())
+    };
+    ObjectMeta {
+        namespace: parent.namespace.clone(),
+        // A GitOps tool would prune a job that carries its label. Kueue's is meant for the job.
+        labels: kept(&parent.labels, &|key| key.starts_with("kueue.x-k8s.io/") || !settings.jobs.excludes_label(key)),
+        annotations: kept(&parent.annotations, &|key| [labels::PROFILE, labels::PRIORITY].contains(&key)),
+        ..Default::default()
     }
 }
 

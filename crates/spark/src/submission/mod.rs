@@ -9,6 +9,7 @@ mod driver;
 mod executor;
 mod fields;
 mod monitoring;
+mod observers;
 mod passthrough;
 mod pod;
 mod policy;
@@ -24,7 +25,10 @@ pub use policy::{check_template, merge};
 pub use scheduling::BatchScheduler;
 pub use template::{SharedTemplate, shared_templates};
 
-use crate::queue::{Demand, Limits};
+use crate::{
+    exposure::Endpoint,
+    queue::{Demand, Limits},
+};
 use k8s_openapi::{
     api::{
         core::v1::{ConfigMap, PersistentVolumeClaim, Service},
@@ -83,6 +87,8 @@ pub struct Submission {
     pub violations: Vec<Violation>,
     /// For a batch scheduler, which must have it before the driver.
     pub pod_group: Option<(ApiResource, DynamicObject)>,
+    /// What is exposed once the driver exists.
+    pub endpoints: Vec<Endpoint>,
     pub demand: Demand,
     pub priority: (i32, i32),
 }
@@ -132,6 +138,8 @@ fn assemble(application: &StoredApplication, id: SubmissionId, context: Context)
         (template::load(&job, Role::Driver, &mut warnings)?, template::load(&job, Role::Executor, &mut warnings)?);
     let mut conf = settings::from_spec(&job, [&driver, &executor], &mut warnings)?;
     warnings.extend(checks::doubts(&job, &conf));
+    let endpoints = observers::expose(&job, &mut conf, &mut warnings)?;
+    observers::log_events(&job, &mut driver, &mut conf, &mut warnings)?;
     let scheduler = scheduling::enrol(&job, &driver, &mut conf, &mut warnings)?;
     let counts = scheduling::executor_counts(&conf)?;
     let mut companions =
@@ -147,6 +155,7 @@ fn assemble(application: &StoredApplication, id: SubmissionId, context: Context)
         pod_group: scheduler.and_then(|scheduler| sizes.tell(&job, scheduler, &mut driver)),
         priority: sizes.priority(&job)?,
         demand: sizes.demand,
+        endpoints,
         spark_id: job.spark_id(),
         id: job.id,
         overrides: Vec::new(),

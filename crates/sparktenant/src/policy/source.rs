@@ -13,7 +13,10 @@ use kube::{
 };
 use serde::de::DeserializeOwned;
 use serde_json::json;
-use sparktenant_api::tenant::{StoredClass, StoredTenant};
+use sparktenant_api::{
+    labels,
+    tenant::{StoredClass, StoredTenant},
+};
 use sparktenant_spark::schedule::schedule_of;
 
 pub enum Source {
@@ -66,7 +69,7 @@ impl Source {
         }
     }
 
-    /// A schedule stands for its runs. In files, a job that names no namespace is in every one.
+    /// A schedule stands for its runs, and a SparkConnect for its server. In files, a job that names no namespace is in every one.
     pub async fn jobs(&self, namespace: &str) -> Result<Vec<Job>> {
         let mut jobs: Vec<Job> = match self {
             Self::Files(files) => {
@@ -83,11 +86,13 @@ impl Source {
                     .into_iter()
                     .map(Box::new)
                     .map(Job::Schedule);
-                applications.chain(schedules).collect()
+                let connects =
+                    list(Api::namespaced(client.clone(), namespace)).await?.into_iter().map(Box::new).map(Job::Connect);
+                applications.chain(schedules).chain(connects).collect()
             }
         };
         jobs.retain(|job| job.namespace().is_none_or(|its| its == namespace));
-        jobs.retain(|job| !matches!(job, Job::Application(run) if schedule_of(run).is_some()));
+        jobs.retain(|job| !matches!(job, Job::Application(run) if schedule_of(run).is_some() || run.labels().contains_key(labels::CONNECT_NAME)));
         Ok(jobs)
     }
 

@@ -31,7 +31,6 @@ pub(super) fn spec(job: &Job, unknown: Vec<String>) -> Result<Vec<FieldError>> {
         return Err(FieldError::unknown(path));
     }
 
-    let no_route = "is not supported in this version; remove it, and reach the driver with kubectl port-forward";
     let refusals = [
         (
             !names::is_dns_1035_label(&job.name),
@@ -59,12 +58,6 @@ pub(super) fn spec(job: &Job, unknown: Vec<String>) -> Result<Vec<FieldError>> {
             "spec.driver.kubernetesMaster",
             "a driver always talks to its own cluster; remove it",
         ),
-        (
-            spec.spark_ui_options.as_ref().is_some_and(|options| *options != Default::default()),
-            "spec.sparkUIOptions",
-            no_route,
-        ),
-        (!spec.driver_ingress_options.is_empty(), "spec.driverIngressOptions", no_route),
     ];
     if let Some((_, path, message)) = refusals.into_iter().find(|(applies, ..)| *applies) {
         return Err(FieldError::new(path, message));

@@ -1,0 +1,177 @@
+//! How people reach drivers, Connect servers and the History Server.
+
+use crate::{StringMap, crds::rules};
+use k8s_openapi::api::networking::v1::IngressTLS;
+use kube::core::Duration;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use serde_with::skip_serializing_none;
+
+#[skip_serializing_none]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct UiSpec {
+    /// What gives each Spark UI its URI. The UI has no login. Default: ClusterIP.
+    pub provider: ProviderName,
+    /// The URI, for Ingress, HTTPRoute and Route. It must hold {{$appName}} or {{$appId}}, and may hold {{$appNamespace}}.
+    #[schemars(length(max = 512))]
+    pub url_format: Option<String>,
+    /// The same for SparkConnect servers, without a path. Default: those providers leave them inside the cluster.
+    #[schemars(length(max = 512))]
+    pub connect_url_format: Option<String>,
+    /// Hosts that a job may name besides its part of urlFormat. A leading *. matches one label.
+    #[schemars(length(max = 64), inner(length(max = 253), regex(pattern = r"^(\*\.)?[a-z0-9][-a-z0-9.]*$")))]
+    pub allowed_hosts: Vec<String>,
+    /// Service types that a job may choose besides ClusterIP and the provider's own.
+    pub allowed_service_types: Vec<ServiceType>,
+    /// How long a provider may take before that is reported as a failure. It may still succeed later. Default: 5m.
+    #[schemars(transform = rules::duration)]
+    pub timeout: Duration,
+    /// For every Service that exposes something.
+    pub service: ServiceSettings,
+    /// For the provider NodePort.
+    pub node_port: NodePortSettings,
+    /// For the provider Ingress.
+    pub ingress: IngressSettings,
+    /// For the provider HTTPRoute.
+    pub http_route: HttpRouteSettings,
+    /// For the provider Route.
+    pub route: RouteSettings,
+    /// For the provider ApiServerProxy.
+    pub api_server_proxy: ApiServerProxySettings,
+}
+
+impl Default for UiSpec {
+    fn default() -> Self {
+        let (allowed_hosts, allowed_service_types, service, node_port, ingress, http_route, route, api_server_proxy) =
+            Default::default();
+        Self {
+            provider: ProviderName::ClusterIP,
+            url_format: None,
+            connect_url_format: None,
+            timeout: std::time::Duration::from_mins(5).into(),
+            allowed_hosts,
+            allowed_service_types,
+            service,
+            node_port,
+            ingress,
+            http_route,
+            route,
+            api_server_proxy,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
+pub enum ProviderName {
+    None,
+    ClusterIP,
+    NodePort,
+    LoadBalancer,
+    Ingress,
+    HTTPRoute,
+    Route,
+    ApiServerProxy,
+    ExternalAnnotation,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display, strum::EnumString)]
+pub enum ServiceType {
+    ClusterIP,
+    NodePort,
+    LoadBalancer,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct ServiceSettings {
+    /// A job can add to these, but not change them.
+    #[schemars(transform = rules::annotations)]
+    pub annotations: StringMap,
+    /// A job can add to these, but not change them.
+    #[schemars(transform = rules::labels)]
+    pub labels: StringMap,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct NodePortSettings {
+    /// The name or address by which people reach the nodes. Default: the address of the pod's node.
+    #[schemars(length(max = 253), regex(pattern = "^[-a-zA-Z0-9.:]+$"))]
+    pub host: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct IngressSettings {
+    /// The IngressClass. Default: the cluster's.
+    #[schemars(transform = rules::dns_subdomain)]
+    pub class_name: Option<String>,
+    /// A job can add to these, but not change them. {{$basePath}} in a value stands for the URI's path.
+    #[schemars(transform = rules::annotations)]
+    pub annotations: StringMap,
+    /// As in an Ingress.
+    pub tls: Vec<IngressTLS>,
+    /// Whose way of stripping a path and passing gRPC to use. Other leaves that to the annotations.
+    /// Default: Traefik if className has that word in it, or else Nginx.
+    pub dialect: Option<IngressDialect>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum IngressDialect {
+    Nginx,
+    Traefik,
+    Other,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct HttpRouteSettings {
+    /// The Gateways to attach to, as in an HTTPRoute.
+    #[schemars(transform = rules::list_of_any)]
+    pub parent_refs: Vec<Value>,
+    /// Filters that every request passes first, such as for authentication, as in an HTTPRoute.
+    #[schemars(transform = rules::list_of_any)]
+    pub filters: Vec<Value>,
+    /// A job can add to these, but not change them.
+    #[schemars(transform = rules::annotations)]
+    pub annotations: StringMap,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct RouteSettings {
+    /// A job can add to these, but not change them.
+    #[schemars(transform = rules::annotations)]
+    pub annotations: StringMap,
+    /// Labels on each Route, by which a router may select it.
+    #[schemars(transform = rules::labels)]
+    pub labels: StringMap,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct ApiServerProxySettings {
+    /// Where people reach the API server. Default: http://localhost:8001, where `kubectl proxy` listens.
+    #[schemars(length(max = 512))]
+    pub url: Option<String>,
+}
+
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct HistorySpec {
+    /// Where every job writes its event log, and a History Server reads them: a folder that exists in an object store, such as
+    /// s3a://logs/analytics, or pvc://CLAIM/FOLDER. Default: no history.
+    #[schemars(length(max = 1024), regex(pattern = r"^[a-z][a-z0-9+.-]*://\S+$"))]
+    pub event_log_dir: Option<String>,
+    /// The server's Spark image. Default: the image in the policy's defaults.
+    #[schemars(length(min = 1, max = 512), regex(pattern = r"^\S+$"))]
+    pub image: Option<String>,
+    /// The server's Spark settings, such as spark.history.fs.cleaner.enabled and spark.hadoop.fs.s3a.endpoint.
+    pub spark_conf: StringMap,
+    /// A pod template that goes over the server's own, whose container is named history.
+    #[schemars(schema_with = "rules::any_object")]
+    pub template: Option<Value>,
+}

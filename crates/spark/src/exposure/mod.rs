@@ -1,0 +1,202 @@
+//! How people reach a port of a driver or a server: a Service, and whatever the tenant's provider puts in front of it.
+
+mod job;
+mod providers;
+mod url;
+
+pub use job::{of_job, of_running_job};
+pub use providers::Seen;
+pub use url::Subject;
+
+use k8s_openapi::{
+    api::{
+        core::v1::{Service, ServicePort, ServiceSpec},
+        networking::v1::IngressTLS,
+    },
+    apimachinery::pkg::util::intstr::IntOrString,
+};
+use kube::api::{ApiResource, DynamicObject, ObjectMeta};
+use providers::Provider;
+use sparktenant_api::{
+    StringMap,
+    field::FieldError,
+    labels,
+    tenant::{ProviderName, ServiceType, UiSpec},
+};
+use url::Url;
+
+/// The type of the condition that says whether an object can be reached.
+pub const EXPOSED: &str = "Exposed";
+
+/// One port to be exposed.
+#[derive(Clone, Debug)]
+pub struct Endpoint {
+    pub provider: ProviderName,
+    pub namespace: String,
+    pub service_name: String,
+    pub route_name: String,
+    pub port: ServicePort,
+    /// Further ports, which are left out of a Service that reaches beyond the cluster.
+    pub inner_ports: Vec<ServicePort>,
+    pub selector: StringMap,
+    /// Ours, which nobody can change.
+    pub labels: StringMap,
+    /// Where a route is to serve it.
+    url: Option<Url>,
+    pub is_grpc: bool,
+    pub wishes: Wishes,
+}
+
+/// What a job or server asks for, beneath what the tenant says.
+#[derive(Clone, Debug, Default)]
+pub struct Wishes {
+    pub service_type: Option<ServiceType>,
+    pub service_labels: StringMap,
+    pub service_annotations: StringMap,
+    pub route_annotations: StringMap,
+    pub tls: Vec<IngressTLS>,
+}
+
+pub fn port(name: &str, port: i32, target: i32) -> ServicePort {
+    ServicePort {
+        name: Some(name.to_owned()),
+        port,
+        target_port: Some(IntOrString::Int(target)),
+        protocol: Some("TCP".to_owned()),
+        ..Default::default()
+    }
+}
+
+/// Later maps win.
+fn layered<const N: usize>(maps: [&StringMap; N]) -> StringMap {
+    maps.into_iter().flatten().map(|(key, value)| (key.clone(), value.clone())).collect()
+}
+
+impl Endpoint {
+    /// Under the tenant's provider. `format` is for a provider that needs one; without it, the port stays inside the cluster.
+    pub fn new(
+        ui: &UiSpec,
+        subject: Subject,
+        format: Option<&str>,
+        name: String,
+        port: ServicePort,
+        selector: StringMap,
+    ) -> Result<Self, String> {
+        let provider = providers::named(ui.provider);
+        let url = format.filter(|_| provider.takes_url()).map(|format| Url::parse(format, subject)).transpose()?;
+        let stays_inside = ui.provider == ProviderName::None || (provider.has_routes() && url.is_none());
+        Ok(Self {
+            provider: if stays_inside { ProviderName::ClusterIP } else { ui.provider },
+            namespace: subject.namespace.to_owned(),
+            route_name: name.clone(),
+            service_name: name,
+            port,
+            inner_ports: Vec::new(),
+            selector,
+            labels: StringMap::new(),
+            url,
+            is_grpc: false,
+            wishes: Wishes::default(),
+        })
+    }
+
+    fn provider(&self) -> &'static dyn Provider {
+        providers::named(self.provider)
+    }
+
+    /// Takes the Service type that a job or server asks for at `path`, if the tenant allows it.
+    pub fn choose_type(&mut self, ui: &UiSpec, asked: Option<&str>, path: &str) -> Result<(), FieldError> {
+        let Some(asked) = asked.filter(|asked| !asked.is_empty()) else { return Ok(()) };
+        let mut allowed =
+            [&[ServiceType::ClusterIP, providers::named(ui.provider).service_type()][..], &ui.allowed_service_types]
+                .concat();
+        allowed.dedup();
+        let refuse = || {
+            FieldError::new(
+                path,
+                format!(
+                    "the tenant allows only {allowed:?}; choose one, or ask for it in the tenant's ui.allowedServiceTypes"
+                ),
+            )
+        };
+        let chosen = asked.parse().ok().filter(|asked| allowed.contains(asked)).ok_or_else(refuse)?;
+        self.wishes.service_type = Some(chosen);
+        // Where the Service is all there is to the provider, its type picks the provider.
+        if matches!(self.provider, ProviderName::ClusterIP | ProviderName::NodePort | ProviderName::LoadBalancer) {
+            self.provider = match chosen {
+                ServiceType::ClusterIP => ProviderName::ClusterIP,
+                ServiceType::NodePort => ProviderName::NodePort,
+                ServiceType::LoadBalancer => ProviderName::LoadBalancer,
+            };
+        }
+        Ok(())
+    }
+
+    /// What a proxy strips from each request, and Spark must put in front of its links.
+    pub fn base_path(&self, ui: &UiSpec) -> Option<String> {
+        self.provider().base_path(ui, self).filter(|path| !path.is_empty())
+    }
+
+    pub fn service(&self, ui: &UiSpec) -> Service {
+        let marks = [(labels::PROVIDER, self.provider.to_string()), (labels::CREATED, "true".to_owned())]
+            .map(|(key, value)| (key.to_owned(), value));
+        let kind = self.wishes.service_type.unwrap_or(self.provider().service_type());
+        let inner_ports = self.inner_ports.iter().filter(|_| kind == ServiceType::ClusterIP);
+        let mut service = Service {
+            metadata: ObjectMeta {
+                name: Some(self.service_name.clone()),
+                namespace: Some(self.namespace.clone()),
+                labels: Some(layered([&self.wishes.service_labels, &ui.service.labels, &self.labels, &marks.into()])),
+                annotations: Some(layered([&self.wishes.service_annotations, &ui.service.annotations])),
+                ..Default::default()
+            },
+            spec: Some(ServiceSpec {
+                type_: Some(kind.to_string()),
+                selector: Some(self.selector.clone()),
+                ports: Some(inner_ports.chain([&self.port]).cloned().collect()),
+                ..Default::default()
+            }),
+            status: None,
+        };
+        self.provider().adapt(ui, self, &mut service);
+        service
+    }
+
+    /// In the order of creation. The last is the route itself.
+    pub fn routes(&self, ui: &UiSpec) -> Vec<(ApiResource, DynamicObject)> {
+        self.url.as_ref().map(|url| self.provider().routes(ui, self, url)).unwrap_or_default()
+    }
+
+    /// The URI, or what it waits for.
+    pub fn uri(&self, ui: &UiSpec, seen: &Seen) -> Result<String, String> {
+        let uri = self.provider().uri(ui, self, seen)?;
+        let Some(parts) = url::web_uri(&uri).filter(|_| self.is_grpc) else { return Ok(uri) };
+        let (port, options) = if parts.scheme_str() == Some("https") { (443, "/;use_ssl=true") } else { (80, "") };
+        Ok(format!("sc://{}:{}{options}", parts.host().unwrap_or_default(), parts.port_u16().unwrap_or(port)))
+    }
+}
+
+/// What the schema cannot check, since a tenant and its class may each supply a part.
+pub fn check(ui: &UiSpec) -> Result<(), FieldError> {
+    let formats = [("urlFormat", &ui.url_format), ("connectUrlFormat", &ui.connect_url_format)];
+    for (field, format) in formats.into_iter().filter_map(|(field, format)| Some((field, format.as_ref()?))) {
+        let refuse = |message: String| FieldError::new(format!("spec.ui.{field}"), message);
+        let [one, other] =
+            ["a", "b"].map(|name| Url::parse(format, Subject { name, namespace: "n", id: name }).map_err(refuse));
+        let url = one?;
+        if url == other? {
+            return Err(refuse("is the same for every job; put {{$appName}} in it".to_owned()));
+        }
+        if field == "connectUrlFormat" && !url.path.is_empty() {
+            return Err(refuse("has a path, which gRPC clients cannot use; put {{$appName}} in the host".to_owned()));
+        }
+    }
+    let provider = providers::named(ui.provider);
+    if provider.has_routes() && ui.url_format.is_none() {
+        return Err(FieldError::new(
+            "spec.ui.urlFormat",
+            format!("is needed for the provider {}; write one such as spark.example.com/{{{{$appName}}}}", ui.provider),
+        ));
+    }
+    provider.check(ui)
+}

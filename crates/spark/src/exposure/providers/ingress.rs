@@ -1,0 +1,108 @@
+//! An Ingress. Kubernetes has no way to say "strip this path", so each controller is told in its own.
+
+use super::{Endpoint, Provider, Seen, Url, object};
+use crate::exposure::{layered, url::fill};
+use k8s_openapi::api::{
+    core::v1::Service,
+    networking::v1::{
+        HTTPIngressPath, HTTPIngressRuleValue, IngressBackend, IngressRule, IngressServiceBackend, IngressSpec,
+        ServiceBackendPort,
+    },
+};
+use kube::{
+    ResourceExt,
+    api::{ApiResource, DynamicObject},
+};
+use serde_json::json;
+use sparktenant_api::{
+    StringMap,
+    tenant::{IngressDialect, UiSpec},
+};
+
+const MIDDLEWARES: &str = "traefik.ingress.kubernetes.io/router.middlewares";
+
+pub struct Ingress;
+
+fn dialect(ui: &UiSpec) -> IngressDialect {
+    let by_name = if ui.ingress.class_name.as_ref().is_some_and(|name| name.contains("traefik")) {
+        IngressDialect::Traefik
+    } else {
+        IngressDialect::Nginx
+    };
+    ui.ingress.dialect.unwrap_or(by_name)
+}
+
+impl Provider for Ingress {
+    fn has_routes(&self) -> bool {
+        true
+    }
+
+    /// Many controllers write no status, so there is nothing to wait for.
+    fn uri(&self, _: &UiSpec, endpoint: &Endpoint, _: &Seen) -> Result<String, String> {
+        Ok(endpoint.url.as_ref().map(ToString::to_string).unwrap_or_default())
+    }
+
+    fn adapt(&self, ui: &UiSpec, endpoint: &Endpoint, service: &mut Service) {
+        if endpoint.is_grpc && dialect(ui) == IngressDialect::Traefik {
+            service
+                .annotations_mut()
+                .insert("traefik.ingress.kubernetes.io/service.serversscheme".to_owned(), "h2c".to_owned());
+        }
+    }
+
+    fn routes(&self, ui: &UiSpec, endpoint: &Endpoint, url: &Url) -> Vec<(ApiResource, DynamicObject)> {
+        let with_path = |(key, value): (&String, &String)| {
+            (key.clone(), fill(value, |name| (name == "$basePath").then_some(&url.path)))
+        };
+        let mut annotations =
+            layered([&endpoint.wishes.route_annotations, &ui.ingress.annotations.iter().map(with_path).collect()]);
+        let mut nginx =
+            |key: &str, value: &str| annotations.insert(format!("nginx.ingress.kubernetes.io/{key}"), value.to_owned());
+        let (mut path, mut path_type, mut objects) = (url.path.clone(), "Prefix", Vec::new());
+        match dialect(ui) {
+            IngressDialect::Nginx if endpoint.is_grpc => drop(nginx("backend-protocol", "GRPC")),
+            _ if path.is_empty() => {}
+            IngressDialect::Nginx => {
+                (path, path_type) = (format!("{path}(/|$)(.*)"), "ImplementationSpecific");
+                nginx("rewrite-target", "/$2");
+            }
+            IngressDialect::Traefik => {
+                objects.push(object(
+                    endpoint,
+                    ["traefik.io", "v1alpha1", "Middleware"],
+                    StringMap::new(),
+                    json!({"stripPrefix": {"prefixes": [path]}}),
+                ));
+                // After the tenant's, which may need the whole path to send someone to a login and back.
+                let ours = format!("{}-{}@kubernetescrd", endpoint.namespace, endpoint.route_name);
+                annotations
+                    .entry(MIDDLEWARES.to_owned())
+                    .and_modify(|theirs| *theirs = format!("{theirs},{ours}"))
+                    .or_insert(ours);
+            }
+            IngressDialect::Other => {}
+        }
+
+        let port = ServiceBackendPort { number: Some(endpoint.port.port), name: None };
+        let backend = IngressBackend {
+            service: Some(IngressServiceBackend { name: endpoint.service_name.clone(), port: Some(port) }),
+            resource: None,
+        };
+        let path = HTTPIngressPath {
+            path: Some(if path.is_empty() { "/".to_owned() } else { path }),
+            path_type: path_type.to_owned(),
+            backend,
+        };
+        let spec = IngressSpec {
+            ingress_class_name: ui.ingress.class_name.clone(),
+            rules: Some(vec![IngressRule {
+                host: Some(url.host.clone()),
+                http: Some(HTTPIngressRuleValue { paths: vec![path] }),
+            }]),
+            tls: Some([&ui.ingress.tls[..], &endpoint.wishes.tls].concat()).filter(|tls| !tls.is_empty()),
+            default_backend: None,
+        };
+        objects.push(object(endpoint, ["networking.k8s.io", "v1", "Ingress"], annotations, json!(spec)));
+        objects
+    }
+}

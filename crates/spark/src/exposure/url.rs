@@ -1,0 +1,161 @@
+//! URIs made from a format, and which of them are a tenant's to give out.
+
+use http::Uri;
+use sparktenant_api::{names, tenant::UiSpec};
+use std::fmt;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Url {
+    pub secure: bool,
+    pub host: String,
+    pub port: Option<u16>,
+    /// Empty, or else with a slash at the start and none at the end.
+    pub path: String,
+}
+
+/// What the placeholders of a format stand for.
+#[derive(Clone, Copy)]
+pub struct Subject<'a> {
+    pub name: &'a str,
+    pub namespace: &'a str,
+    pub id: &'a str,
+}
+
+/// Replaces each `{{$name}}` that `value` knows. Spaces may stand inside the braces.
+pub fn fill<'a>(format: &str, value: impl Fn(&str) -> Option<&'a str>) -> String {
+    let mut parts = format.split("{{");
+    let mut text = parts.next().unwrap_or_default().to_owned();
+    for part in parts {
+        match part.split_once("}}").and_then(|(name, rest)| Some((value(name.trim())?, rest))) {
+            Some((value, rest)) => text.extend([value, rest]),
+            None => text.extend(["{{", part]),
+        }
+    }
+    text
+}
+
+impl Subject<'_> {
+    fn fill(&self, format: &str) -> String {
+        fill(format, |name| match name {
+            "$appName" => Some(self.name),
+            "$appNamespace" => Some(self.namespace),
+            "$appId" => Some(self.id),
+            _ => None,
+        })
+    }
+}
+
+/// An absolute http or https URI without credentials.
+pub fn web_uri(text: &str) -> Option<Uri> {
+    let uri: Uri = text.parse().ok()?;
+    let has_host =
+        uri.authority().is_some_and(|authority| !authority.host().is_empty() && !authority.as_str().contains('@'));
+    (matches!(uri.scheme_str(), Some("http" | "https")) && has_host && text.len() <= 1024).then_some(uri)
+}
+
+impl Url {
+    /// The path ends up in a regular expression and in a proxy's configuration, so it is held to plain characters.
+    pub fn parse(format: &str, subject: Subject) -> Result<Self, String> {
+        let text = subject.fill(format.trim());
+        let uri = web_uri(&if text.contains("://") { text.clone() } else { format!("http://{text}") });
+        let is_plain = |segment: &str| {
+            !segment.trim_matches('.').is_empty()
+                && segment.chars().all(|c| c.is_ascii_alphanumeric() || "-._~".contains(c))
+        };
+        let url = uri.filter(|uri| uri.query().is_none() && !text.contains('#')).map(|uri| Self {
+            secure: uri.scheme_str() == Some("https"),
+            host: uri.host().unwrap_or_default().to_ascii_lowercase(),
+            port: uri.port_u16(),
+            path: uri.path().trim_end_matches('/').to_owned(),
+        });
+        url.filter(|url| names::is_dns_subdomain(&url.host) && url.path.split('/').skip(1).all(is_plain)).ok_or_else(|| {
+            format!("gives {text:?}; write [https://]HOST[:PORT][/PATH] in letters, digits and -._~, with {{{{$appName}}}}, {{{{$appNamespace}}}} or {{{{$appId}}}}")
+        })
+    }
+
+    /// Whether it is under one of `allowedHosts`, or in the part of `urlFormat` that the tenant's jobs share out.
+    pub fn is_tenants(&self, ui: &UiSpec, namespace: &str) -> bool {
+        const ANY: &str = "any0name0";
+        let pattern = ui
+            .url_format
+            .as_deref()
+            .and_then(|format| Self::parse(format, Subject { name: ANY, namespace, id: ANY }).ok());
+        let in_format = pattern.is_some_and(|pattern| match pattern.host.split_once(ANY) {
+            Some((start, end)) => self
+                .host
+                .strip_prefix(start)
+                .and_then(|rest| rest.strip_suffix(end))
+                .is_some_and(|name| !name.contains('.')),
+            None => {
+                self.host == pattern.host && self.path.starts_with(pattern.path.split(ANY).next().unwrap_or_default())
+            }
+        });
+        in_format || is_allowed_host(ui, &self.host)
+    }
+}
+
+pub fn is_allowed_host(ui: &UiSpec, host: &str) -> bool {
+    let parent = host.split_once('.').map(|(_, parent)| parent);
+    ui.allowed_hosts
+        .iter()
+        .any(|allowed| allowed == host || allowed.strip_prefix("*.").is_some_and(|domain| Some(domain) == parent))
+}
+
+impl fmt::Display for Url {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let port = self.port.map(|port| format!(":{port}")).unwrap_or_default();
+        write!(out, "{}://{}{port}{}", if self.secure { "https" } else { "http" }, self.host, self.path)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use serde_json::{from_value, json};
+
+    const JOB: Subject = Subject { name: "pi", namespace: "team", id: "spark-1" };
+
+    #[test]
+    fn a_format_is_filled_in_and_anything_that_could_become_syntax_is_refused() {
+        let parse = |format| Url::parse(format, JOB).map(|url| url.to_string()).ok();
+        assert_eq!(parse("A.example/{{ $appNamespace }}/{{$appName}}/").unwrap(), "http://a.example/team/pi");
+        assert_eq!(parse("https://{{$appId}}.example:8443").unwrap(), "https://spark-1.example:8443");
+        for format in [
+            "",
+            "ftp://a",
+            "a/{{$app}}",
+            "a/b c",
+            "a/(.*)",
+            "a/b;",
+            "a/../b",
+            "a//b",
+            "a/b?c",
+            "a/b#c",
+            "u:p@a",
+            "*.a",
+            "a/%2e",
+        ] {
+            assert_eq!(parse(format), None, "{format}");
+        }
+    }
+
+    #[test]
+    fn a_tenant_has_its_part_of_a_shared_host_and_no_more() {
+        let has = |format: &str, url: &str| {
+            let ui = from_value(json!({"urlFormat": format, "allowedHosts": ["*.extra.example"]})).unwrap();
+            Url::parse(url, JOB).unwrap().is_tenants(&ui, "team")
+        };
+        let (by_path, by_host) = ("all.example/{{$appNamespace}}/{{$appName}}", "{{$appName}}-team.example");
+        assert!(
+            has(by_path, "all.example/team/pi-api")
+                && has(by_host, "api-team.example/x")
+                && has(by_host, "a.extra.example")
+        );
+        for url in
+            ["all.example", "all.example/team", "all.example/team2/pi", "other.example/team/pi", "a.b.extra.example"]
+        {
+            assert!(!has(by_path, url), "{url}");
+        }
+        assert!(!has(by_host, "api-other.example") && !has(by_host, "a.b-team.example"));
+    }
+}

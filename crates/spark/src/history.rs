@@ -1,0 +1,204 @@
+//! Event logs, and the Spark History Server that shows them.
+
+use crate::{
+    exposure::{self, Endpoint, Subject},
+    properties,
+};
+use k8s_openapi::{
+    DeepMerge,
+    api::{
+        apps::v1::{Deployment, DeploymentSpec, DeploymentStrategy},
+        core::v1::*,
+    },
+    apimachinery::pkg::{api::resource::Quantity, apis::meta::v1::LabelSelector, util::intstr::IntOrString},
+};
+use kube::api::ObjectMeta;
+use sparktenant_api::{
+    StringMap,
+    field::{self, FieldError},
+    labels, names,
+    settings::TenantSettings,
+    tenant::HistorySpec,
+};
+
+/// Of the server's objects, and its `{{$appName}}`.
+pub const NAME: &str = "spark-history";
+const PORT: i32 = 18080;
+const CLAIM_FOLDER: &str = "/var/spark-events";
+const CONF_FOLDER: &str = "/etc/spark-history";
+
+/// Where event logs are.
+pub struct Place {
+    /// As Spark names it.
+    pub uri: String,
+    /// For a PersistentVolumeClaim.
+    pub mount: Option<(Volume, VolumeMount)>,
+}
+
+impl Place {
+    pub fn of(history: &HistorySpec) -> Result<Option<Self>, FieldError> {
+        let Some(uri) = &history.event_log_dir else { return Ok(None) };
+        let refuse = |message| Err(FieldError::new("spec.history.eventLogDir", message));
+        let Some(rest) = uri.strip_prefix("pvc://") else {
+            let is_in_pod = uri.starts_with("file:") || uri.starts_with("local:");
+            return if is_in_pod {
+                refuse("the server cannot see a driver's own disk; use an object store, or pvc://CLAIM")
+            } else {
+                Ok(Some(Self { uri: uri.clone(), mount: None }))
+            };
+        };
+        let (claim, folder) =
+            rest.split_once('/').map_or((rest, ""), |(claim, folder)| (claim, folder.trim_matches('/')));
+        if !names::is_dns_subdomain(claim) || folder.split('/').any(|part| part == "..") {
+            return refuse("write pvc://CLAIM or pvc://CLAIM/FOLDER");
+        }
+        let name = "spark-events".to_owned();
+        let source = PersistentVolumeClaimVolumeSource { claim_name: claim.to_owned(), read_only: None };
+        let sub_path = Some(folder.to_owned()).filter(|folder| !folder.is_empty());
+        let mount =
+            VolumeMount { name: name.clone(), mount_path: CLAIM_FOLDER.to_owned(), sub_path, ..Default::default() };
+        Ok(Some(Self {
+            uri: format!("file://{CLAIM_FOLDER}"),
+            mount: Some((Volume { name, persistent_volume_claim: Some(source), ..Default::default() }, mount)),
+        }))
+    }
+}
+
+pub struct Server {
+    pub endpoint: Endpoint,
+    pub config: ConfigMap,
+    pub deployment: Deployment,
+}
+
+/// `None` for a tenant that keeps no history.
+pub fn server(settings: &TenantSettings, namespace: &str) -> Result<Option<Server>, FieldError> {
+    let (history, ui) = (&settings.history, &settings.ui);
+    let Some(place) = Place::of(history)? else { return Ok(None) };
+    let selector = StringMap::from([
+        (labels::NAME.to_owned(), NAME.to_owned()),
+        (labels::MANAGED_BY.to_owned(), "sparktenant".to_owned()),
+    ]);
+    let subject = Subject { name: NAME, namespace, id: NAME };
+    let endpoint = Endpoint::new(
+        ui,
+        subject,
+        ui.url_format.as_deref(),
+        NAME.to_owned(),
+        exposure::port("http", PORT, PORT),
+        selector.clone(),
+    );
+    let endpoint = endpoint.map_err(|message| FieldError::new("spec.ui.urlFormat", message))?;
+
+    let mut conf = history.spark_conf.clone();
+    let proxied = endpoint
+        .base_path(ui)
+        .into_iter()
+        .flat_map(|path| [("spark.ui.proxyBase", path), ("spark.ui.proxyRedirectUri", "/".to_owned())]);
+    for (key, value) in
+        [("spark.history.fs.logDirectory", place.uri.clone()), ("spark.history.ui.port", PORT.to_string())]
+            .into_iter()
+            .chain(proxied)
+    {
+        if conf.insert(key.to_owned(), value).is_some() {
+            return Err(FieldError::new(
+                format!("spec.history.sparkConf.{key}"),
+                "is set from history.eventLogDir and ui; remove it",
+            ));
+        }
+    }
+    let text = properties::write(&conf);
+    let metadata = ObjectMeta { name: Some(NAME.to_owned()), labels: Some(selector.clone()), ..Default::default() };
+
+    let mut template = PodTemplateSpec { metadata: None, spec: Some(pod(settings, place)?) };
+    template.merge_from(
+        history
+            .template
+            .as_ref()
+            .map(|given| field::decode("spec.history.template", given))
+            .transpose()?
+            .unwrap_or_default(),
+    );
+    // The server reads its settings only when it starts.
+    let annotations = StringMap::from([(labels::CONTENT.to_owned(), names::hash(&text, 16))]);
+    template.metadata.merge_from(Some(ObjectMeta {
+        labels: Some(selector.clone()),
+        annotations: Some(annotations),
+        ..Default::default()
+    }));
+    let spec = DeploymentSpec {
+        selector: LabelSelector { match_labels: Some(selector), match_expressions: None },
+        // A second pod might not fit the quota, or not get the claim.
+        strategy: Some(DeploymentStrategy { type_: Some("Recreate".to_owned()), rolling_update: None }),
+        replicas: Some(1),
+        revision_history_limit: Some(1),
+        template,
+        ..Default::default()
+    };
+    Ok(Some(Server {
+        endpoint,
+        config: ConfigMap {
+            metadata: metadata.clone(),
+            data: Some([("spark.properties".to_owned(), text)].into()),
+            ..Default::default()
+        },
+        deployment: Deployment { metadata, spec: Some(spec), status: None },
+    }))
+}
+
+fn pod(settings: &TenantSettings, place: Place) -> Result<PodSpec, FieldError> {
+    let by_default = [&settings.policies.tenant, &settings.policies.class]
+        .into_iter()
+        .find_map(|policy| policy.defaults.as_ref()?.get("image")?.as_str());
+    let image = settings
+        .history
+        .image
+        .as_deref()
+        .or(by_default)
+        .ok_or_else(|| FieldError::new("spec.history.image", "is needed; name a Spark image"))?;
+    let conf = Volume {
+        name: "conf".to_owned(),
+        config_map: Some(ConfigMapVolumeSource { name: NAME.to_owned(), ..Default::default() }),
+        ..Default::default()
+    };
+    let at = VolumeMount { name: conf.name.clone(), mount_path: CONF_FOLDER.to_owned(), ..Default::default() };
+    let (volumes, mounts) = [(conf, at)].into_iter().chain(place.mount).unzip();
+    let amounts = |amounts: &[(&str, &str)]| {
+        Some(amounts.iter().map(|(name, amount)| ((*name).to_owned(), Quantity((*amount).to_owned()))).collect())
+    };
+    let listening = TCPSocketAction { port: IntOrString::Int(PORT), host: None };
+    let script = format!(
+        r#"exec "$SPARK_HOME/bin/spark-class" org.apache.spark.deploy.history.HistoryServer --properties-file {CONF_FOLDER}/spark.properties"#
+    );
+    let container = Container {
+        name: "history".to_owned(),
+        image: Some(image.to_owned()),
+        // Arguments, so that the image's entrypoint still sets up a user whose id it does not know.
+        args: Some(vec!["bash".to_owned(), "-c".to_owned(), script]),
+        ports: Some(vec![ContainerPort { name: Some("http".to_owned()), container_port: PORT, ..Default::default() }]),
+        readiness_probe: Some(Probe { tcp_socket: Some(listening), period_seconds: Some(5), ..Default::default() }),
+        // Spark gives it a heap of 1g.
+        resources: Some(ResourceRequirements {
+            requests: amounts(&[("cpu", "100m"), ("memory", "1408Mi")]),
+            limits: amounts(&[("memory", "1408Mi")]),
+            claims: None,
+        }),
+        security_context: Some(SecurityContext {
+            allow_privilege_escalation: Some(false),
+            capabilities: Some(Capabilities { drop: Some(vec!["ALL".to_owned()]), add: None }),
+            seccomp_profile: Some(SeccompProfile { type_: "RuntimeDefault".to_owned(), localhost_profile: None }),
+            ..Default::default()
+        }),
+        termination_message_policy: Some("FallbackToLogsOnError".to_owned()),
+        volume_mounts: Some(mounts),
+        ..Default::default()
+    };
+    Ok(PodSpec {
+        // For its cloud identity. The server has no use for its rights in the cluster.
+        service_account_name: Some(settings.default_service_account.clone()),
+        automount_service_account_token: Some(false),
+        enable_service_links: Some(false),
+        containers: vec![container],
+        volumes: Some(volumes),
+        ..Default::default()
+    })
+}

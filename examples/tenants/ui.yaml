@@ -1,0 +1,23 @@
+# UIs and history behind ingress-nginx, with oauth2-proxy as the login.
+apiVersion: sparktenant.dev/v1alpha1
+kind: SparkTenant
+metadata:
+  name: insight
+spec:
+  ui:
+    provider: Ingress
+    urlFormat: "https://insight.spark.example.com/{{$appName}}"
+    ingress:
+      className: nginx
+      annotations:
+        nginx.ingress.kubernetes.io/auth-url: https://login.example.com/oauth2/auth?allowed_groups=insight
+        nginx.ingress.kubernetes.io/auth-signin: https://login.example.com/oauth2/start?rd=https://$host$escaped_request_uri
+      tls: [{hosts: [insight.spark.example.com], secretName: spark-tls}]
+  network:
+    allowFrom:
+      - namespaceSelector:
+          matchLabels: {kubernetes.io/metadata.name: ingress-nginx}
+  history:
+    eventLogDir: pvc://spark-events
+    image: apache/spark:4.0.1
+    sparkConf: {spark.history.fs.cleaner.enabled: "true", spark.history.fs.cleaner.maxAge: 30d}
