@@ -583,7 +583,7 @@ spec:
                     pattern: ^[a-z][a-z0-9+.-]*://\S+$
                     type: string
                   image:
-                    description: "The server's Spark image. Default: the image in the policy's defaults."
+                    description: "The server's Spark image. Default: the image that the policy gives jobs."
                     maxLength: 512
                     minLength: 1
                     pattern: ^\S+$
@@ -1137,6 +1137,14 @@ spec:
               ui:
                 description: How people reach the Spark UI of jobs, Connect servers and the History Server.
                 properties:
+                  allowedAnnotations:
+                    description: "The annotations of ingress controllers and clouds that a job may set on its Services and routes. A trailing * matches any ending. Default: ingress-nginx's timeouts, body size and redirect to https."
+                    items:
+                      maxLength: 317
+                      minLength: 1
+                      type: string
+                    maxItems: 64
+                    type: array
                   allowedHosts:
                     description: >-
                       Hosts that a job may name besides its part of urlFormat. A leading *. matches

@@ -26,6 +26,8 @@ pub const RESERVATION: &str = "sparktenant.dev/reservation";
 pub const PROVIDER: &str = "sparktenant.dev/provider";
 /// The annotation on what a controller keeps up to date, with a hash of what it applied.
 pub const CONTENT: &str = "sparktenant.dev/content";
+/// The annotation on a driver pod that writes to the tenant's history.
+pub const EVENT_LOG: &str = "sparktenant.dev/event-log";
 /// The annotation on a controller's Lease that carries its [`crate::settings::ControllerReport`].
 pub const REPORT: &str = "sparktenant.dev/report";
 /// On executors whose memory limit the pod webhook sets, with that limit as its value.

@@ -4,7 +4,6 @@
 
 use crate::conditions::Finding;
 use crate::tenant::{HistorySpec, JobCounts, JobsSpec, Policies, QuotaSpec, SparkTenantSpec, UiSpec};
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
@@ -83,6 +82,4 @@ pub struct ControllerReport {
 pub struct HistoryReport {
     pub ready: Finding,
     pub uri: Option<String>,
-    /// Jobs from before this wrote no event log.
-    pub since: Option<Time>,
 }

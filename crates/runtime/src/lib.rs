@@ -1,5 +1,6 @@
 //! What the manager and the controller share.
 
+pub mod drift;
 pub mod events;
 pub mod http;
 pub mod lease;

@@ -22,6 +22,8 @@ use sparktenant_api::{
 };
 
 pub const SUFFIX: &str = "-server";
+const INNER_PORTS: [(&str, i32, &str); 3] =
+    [("driver-rpc", 7078, "tcp"), ("blockmanager", 7079, "tcp"), ("web-ui", 4040, "http")];
 const SERVER_READY: &str = "ServerPodReady";
 
 pub struct Server {
@@ -46,11 +48,7 @@ pub fn server(stored: &StoredConnect, namespace: &str, settings: &TenantSettings
     if let Some((_, path)) = misplaced.into_iter().find(|(given, _)| *given) {
         return Err(FieldError::unknown(path));
     }
-    let port = spec
-        .spark_conf
-        .get("spark.connect.grpc.binding.port")
-        .and_then(|port| port.trim().parse().ok())
-        .unwrap_or(15002);
+    let port = grpc_port(stored, &spec, settings)?;
 
     let mut conf = spec.spark_conf.clone();
     // The typed field of a job cannot be 0.
@@ -62,6 +60,12 @@ pub fn server(stored: &StoredConnect, namespace: &str, settings: &TenantSettings
         .collect();
     let mut driver = role(&spec, &spec.server, Role::Driver, Some(port));
     json_patch::merge(&mut driver, &json!({"podName": server_name}));
+    let executor = role(&spec, &spec.executor, Role::Executor, None);
+    // Spark has one policy for both roles, and overwrites their templates' with it.
+    let pull_policy =
+        [&driver, &executor].into_iter().find_map(|role| role.pointer("/template/spec/containers/0/imagePullPolicy"));
+    // The API server reads an applied map that has become empty as null, and refuses that.
+    let filled = |map: Value| Some(map).filter(|map| *map != json!({}));
     let mut job = json!({});
     json_patch::merge(
         &mut job,
@@ -72,11 +76,12 @@ pub fn server(stored: &StoredConnect, namespace: &str, settings: &TenantSettings
             "mainClass": "org.apache.spark.sql.connect.service.SparkConnectServer",
             "restartPolicy": {"type": "Always"},
             "image": spec.image,
-            "sparkConf": conf,
-            "hadoopConf": hadoop,
+            "imagePullPolicy": pull_policy,
+            "sparkConf": filled(json!(conf)),
+            "hadoopConf": filled(hadoop),
             "dynamicAllocation": stored.spec.get("dynamicAllocation"),
             "driver": driver,
-            "executor": role(&spec, &spec.executor, Role::Executor, None),
+            "executor": executor,
         }),
     );
     let mut metadata = ObjectMeta { name: Some(server_name.clone()), ..handed_down(&stored.metadata, settings) };
@@ -103,8 +108,7 @@ pub fn server(stored: &StoredConnect, namespace: &str, settings: &TenantSettings
         FieldError::new("metadata.name", format!("does not suit the tenant's ui.connectUrlFormat, which {message}"))
     })?;
     endpoint.is_grpc = true;
-    endpoint.inner_ports =
-        vec![named("driver-rpc", 7078, "tcp"), named("blockmanager", 7079, "tcp"), named("web-ui", 4040, "http")];
+    endpoint.inner_ports = INNER_PORTS.map(|(name, port, protocol)| named(name, port, protocol)).into();
     endpoint.labels.insert(labels::CONNECT_NAME.to_owned(), name);
     let warnings = spec
         .server
@@ -117,6 +121,23 @@ pub fn server(stored: &StoredConnect, namespace: &str, settings: &TenantSettings
         application: StoredApplication { metadata, spec: job, status: Default::default() },
         endpoint,
         warnings,
+    })
+}
+
+/// The policy may have a say in it.
+fn grpc_port(stored: &StoredConnect, spec: &SparkConnectSpec, settings: &TenantSettings) -> Result<i32, FieldError> {
+    const KEY: &str = "spark.connect.grpc.binding.port";
+    let conf = StoredApplication {
+        metadata: stored.metadata.clone(),
+        spec: json!({"sparkConf": spec.spark_conf}),
+        status: Default::default(),
+    };
+    let merged = sparktenant_policy::merge(&settings.policies, &conf, &Default::default())?.spec;
+    let port =
+        merged.get("sparkConf").and_then(|conf| conf.get(KEY)?.as_str()).unwrap_or("15002").trim().parse::<u16>().ok();
+    let port = port.map(i32::from).filter(|port| *port > 0 && INNER_PORTS.iter().all(|(_, taken, _)| taken != port));
+    port.ok_or_else(|| {
+        FieldError::new(format!("spec.sparkConf.{KEY}"), "must be from 1 to 65535, and not 4040, 7078 or 7079")
     })
 }
 
@@ -175,6 +196,9 @@ fn take_service(
     }
     (endpoint.wishes.service_labels, endpoint.wishes.service_annotations) =
         (metadata.labels.unwrap_or_default(), metadata.annotations.unwrap_or_default());
+    endpoint
+        .wishes
+        .check(&settings.ui, ["labels", "annotations", ""].map(|field| format!("{PATH}.metadata.{field}")))?;
     let spec = spec.unwrap_or_default();
     endpoint.choose_type(&settings.ui, spec.type_.as_deref(), &format!("{PATH}.spec.type"))?;
     let overwritten = spec.ports.is_some() || spec.selector.is_some();
@@ -195,7 +219,7 @@ fn take_service(
 pub fn in_connect(error: FieldError) -> FieldError {
     FieldError {
         path: error.path.replacen("spec.driver", "spec.server", 1),
-        message: error.message.replace("spec.driver", "spec.server"),
+        message: error.message.replace("spec.driver", "spec.server").replace(".memoryLimit", ".memory"),
     }
 }
 

@@ -52,7 +52,7 @@ impl Place {
         if !names::is_dns_subdomain(claim) || folder.split('/').any(|part| part == "..") {
             return refuse("write pvc://CLAIM or pvc://CLAIM/FOLDER");
         }
-        let name = "spark-events".to_owned();
+        let name = "sparktenant-event-log".to_owned();
         let source = PersistentVolumeClaimVolumeSource { claim_name: claim.to_owned(), read_only: None };
         let sub_path = Some(folder.to_owned()).filter(|folder| !folder.is_empty());
         let mount =
@@ -146,9 +146,10 @@ pub fn server(settings: &TenantSettings, namespace: &str) -> Result<Option<Serve
 }
 
 fn pod(settings: &TenantSettings, place: Place) -> Result<PodSpec, FieldError> {
-    let by_default = [&settings.policies.tenant, &settings.policies.class]
+    let (class, tenant) = (&settings.policies.class, &settings.policies.tenant);
+    let by_default = [&class.enforced, &tenant.enforced, &tenant.defaults, &class.defaults]
         .into_iter()
-        .find_map(|policy| policy.defaults.as_ref()?.get("image")?.as_str());
+        .find_map(|template| template.as_ref()?.get("image")?.as_str());
     let image = settings
         .history
         .image

@@ -19,5 +19,8 @@ use sparktenant_api::{field::FieldError, settings::TenantSettings};
 /// What the schema cannot check of the settings, since the class, the tenant and its policy may each supply a part.
 pub fn check_settings(settings: &TenantSettings, namespace: &str) -> Result<(), FieldError> {
     exposure::check(&settings.ui)?;
-    history::server(settings, namespace).map(drop)
+    // The image may come from defaults that an Owner edits, so its absence is for the controller to report.
+    let mut settings = settings.clone();
+    settings.history.image.get_or_insert_default();
+    history::server(&settings, namespace).map(drop)
 }

@@ -108,12 +108,18 @@ fn a_server_is_under_the_tenants_policy_queue_and_provider() {
     let service =
         team.object("Service", "sql-server").wait("a node port", |service| service["spec"]["type"] == "NodePort");
     assert_eq!(items(&service["spec"]["ports"]).len(), 1);
+
+    team.edit(json!({"ui": {"provider": "Ingress"}}));
+    team.object("Ingress", "sql-server").wait_until_present();
+    connect.edit(json!({"server": {"service": {"spec": {"type": "ClusterIP"}}}}));
+    team.object("Ingress", "sql-server").wait_until_gone();
 }
 
 #[test]
 fn a_bad_spec_is_refused_in_its_own_fields_and_a_mended_one_recovers() {
     let cases = [
         (json!({"server": {"memory": "lots"}}), "spec.server.memory: "),
+        (json!({"sparkConf": {"spark.connect.grpc.binding.port": "4040"}}), "binding.port: must be"),
         (json!({"server": {"service": {"spec": {"type": "LoadBalancer"}}}}), "spec.server.service.spec.type: "),
         (
             json!({"server": {"service": {"spec": {"externalIPs": ["10.244.9.9"]}}}}),
@@ -126,9 +132,15 @@ fn a_bad_spec_is_refused_in_its_own_fields_and_a_mended_one_recovers() {
         assert_contains(connect.wait_for_condition("ServerPodReady", false, "InvalidSpec"), words);
         wait_for_state(&connect, "Failed");
         connect
-            .edit(json!({"server": {"memory": null, "service": {"spec": null, "metadata": {"name": connect.name}}}}));
+            .edit(json!({"sparkConf": null, "server": {"memory": null, "service": {"spec": null, "metadata": {"name": connect.name}}}}));
         job.driver();
         assert_eq!(wait_for_state(&connect, "NotReady")["server"]["serviceName"], connect.name);
+
+        let service = team_without_webhooks().object("Service", &connect.name);
+        let before = (service.get(), job.driver().uid());
+        connect.edit(json!({"server": {"memory": "lots", "service": {"metadata": {"name": "refused"}}}}));
+        wait_for_state(&connect, "Failed");
+        assert_eq!((service.get(), job.driver().uid()), before);
     }
 }
 

@@ -41,6 +41,8 @@ fn by_default_a_ui_gets_kubeflows_service_until_the_job_ends_and_has_no_kill_lin
         json!([info["webUIServiceName"], info["webUIPort"], info["webUIAddress"]]),
         json!([service.name, 80, format!("{}:80", text(&stored["spec"]["clusterIP"]))])
     );
+    service.patch(json!({"spec": {"selector": {"spark-role": "executor"}}}));
+    service.wait("its selector", |service| service["spec"]["selector"] == stored["spec"]["selector"]);
     service.delete();
     service
         .wait("to be made again", |again| again.is_object() && again["metadata"]["uid"] != stored["metadata"]["uid"]);
@@ -98,6 +100,15 @@ fn a_job_cannot_claim_a_host_or_a_service_type_that_is_not_the_tenants_to_give()
     let cases = [
         (item("bank.example"), "ingressURLFormat: http://bank.example is not the tenant's"),
         (item("spark.example/other-team/pi"), "is not the tenant's"),
+        (
+            json!({"sparkUIOptions": {"ingressAnnotations": {"kubernetes.io/ingress.class": "without-login"}}}),
+            "ui.allowedAnnotations",
+        ),
+        (
+            json!({"sparkUIOptions": {"serviceAnnotations": {"external-dns.alpha.kubernetes.io/hostname": "bank.example"}}}),
+            "serviceAnnotations.external-dns",
+        ),
+        (json!({"sparkUIOptions": {"serviceLabels": {"a b": "c"}}}), "is not a valid label"),
         (item(BY_PATH), "is the URI of the UI"),
         (json!({"sparkUIOptions": {"ingressTLS": [{"hosts": ["bank.example"]}]}}), "spec.sparkUIOptions.ingressTLS: "),
         (
@@ -243,7 +254,6 @@ fn settings_that_cannot_work_stall_the_tenant_with_the_mend() {
         (json!({"ui": {"urlFormat": "spark.example"}}), "put {{$appName}} in it"),
         (json!({"ui": {"provider": "HTTPRoute", "urlFormat": BY_PATH}}), "spec.ui.httpRoute.parentRefs: "),
         (json!({"ui": {"connectUrlFormat": BY_PATH}}), "gRPC clients cannot use"),
-        (json!({"history": {"eventLogDir": "s3a://logs"}}), "spec.history.image: "),
         (json!({"history": {"eventLogDir": "file:///logs", "image": "i"}}), "pvc://CLAIM"),
     ];
     for (spec, words) in cases {

@@ -24,11 +24,19 @@ fn jobs_log_to_the_tenants_place_and_link_to_a_server_that_goes_with_the_control
     let id = job.wait_for_state("COMPLETED")["sparkApplicationId"].take();
     assert_eq!(job.uri(), format!("http://spark.example/spark-history/history/{}/jobs/", text(&id)));
 
+    assert_contains(
+        team.job("spark-history").dry_run(application(json!({}))).refusal(),
+        "URI of the tenant's History Server",
+    );
+
     team.edit(json!({"history": {"eventLogDir": "pvc://logs/events"}}));
     let volumes = server.wait("the claim", |server| server.to_string().contains("claimName"))["spec"]["template"]["spec"]["volumes"].take();
     let driver = team.submit("on-claim", json!({})).driver().get()["spec"].take();
-    assert_eq!(item(&driver["volumes"], "name", "spark-events"), item(&volumes, "name", "spark-events"));
-    assert_eq!(item(&driver["containers"][0]["volumeMounts"], "name", "spark-events")["subPath"], "events");
+    assert_eq!(
+        item(&driver["volumes"], "name", "sparktenant-event-log"),
+        item(&volumes, "name", "sparktenant-event-log")
+    );
+    assert_eq!(item(&driver["containers"][0]["volumeMounts"], "name", "sparktenant-event-log")["subPath"], "events");
 
     team.edit(json!({"controller": {"enabled": false}}));
     [server, settings, team.object("Ingress", "spark-history"), team.object("Service", "spark-history")]
@@ -40,6 +48,8 @@ fn jobs_log_to_the_tenants_place_and_link_to_a_server_that_goes_with_the_control
 fn a_server_that_cannot_start_says_why_and_goes_when_history_is_switched_off() {
     let team = Cluster::shared().tenant(json!({"podSecurity": "restricted", "history": {"eventLogDir": "s3a://logs"}, "policy": {"defaults": {"image": "spark"}}}));
     assert_contains(team.wait_for_condition("HistoryReady", false, "PodRefused"), "runAsNonRoot");
+    team.edit(json!({"policy": null}));
+    assert_contains(team.wait_for_condition("HistoryReady", false, "InvalidSpec"), "spec.history.image: is needed");
     team.wait_until_ready();
     team.edit(json!({"history": null}));
     team.object("Deployment", "spark-history").wait_until_gone();

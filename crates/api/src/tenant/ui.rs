@@ -25,6 +25,10 @@ pub struct UiSpec {
     pub allowed_hosts: Vec<String>,
     /// Service types that a job may choose besides ClusterIP and the provider's own.
     pub allowed_service_types: Vec<ServiceType>,
+    /// The annotations of ingress controllers and clouds that a job may set on its Services and routes. A trailing * matches
+    /// any ending. Default: ingress-nginx's timeouts, body size and redirect to https.
+    #[schemars(length(max = 64), inner(length(min = 1, max = 317)))]
+    pub allowed_annotations: Vec<String>,
     /// How long a provider may take before that is reported as a failure. It may still succeed later. Default: 5m.
     #[schemars(transform = rules::duration)]
     pub timeout: Duration,
@@ -50,6 +54,9 @@ impl Default for UiSpec {
             provider: ProviderName::ClusterIP,
             url_format: None,
             connect_url_format: None,
+            allowed_annotations: ["proxy-read-timeout", "proxy-send-timeout", "proxy-body-size", "force-ssl-redirect"]
+                .map(|key| format!("nginx.ingress.kubernetes.io/{key}"))
+                .into(),
             timeout: std::time::Duration::from_mins(5).into(),
             allowed_hosts,
             allowed_service_types,
@@ -166,7 +173,7 @@ pub struct HistorySpec {
     /// s3a://logs/analytics, or pvc://CLAIM/FOLDER. Default: no history.
     #[schemars(length(max = 1024), regex(pattern = r"^[a-z][a-z0-9+.-]*://\S+$"))]
     pub event_log_dir: Option<String>,
-    /// The server's Spark image. Default: the image in the policy's defaults.
+    /// The server's Spark image. Default: the image that the policy gives jobs.
     #[schemars(length(min = 1, max = 512), regex(pattern = r"^\S+$"))]
     pub image: Option<String>,
     /// The server's Spark settings, such as spark.history.fs.cleaner.enabled and spark.hadoop.fs.s3a.endpoint.

@@ -14,7 +14,7 @@ use kube::{
 use serde_json::json;
 use sparktenant_api::{
     application::{Role, StoredApplication},
-    conditions::{self, Notice},
+    conditions::{self, Finding, Notice},
     connect::StoredConnect,
     field::FieldError,
 };
@@ -24,7 +24,7 @@ use sparktenant_runtime::{
 };
 use sparktenant_spark::{
     connect::{self, Sighting},
-    exposure::EXPOSED,
+    exposure::{self, EXPOSED},
 };
 use std::{sync::Arc, time::Duration};
 
@@ -51,12 +51,20 @@ impl Reconciler for Connects {
         let mut seen =
             Sighting { refusal: None, application: job.as_deref(), pods: &pods, service_name: None, exposed: None };
 
-        // A refused edit leaves the server as it is, but what the tenant no longer allows is not left exposed.
-        let server = connect::server(stored, &tenant.namespace, &settings);
-        let endpoints: Vec<_> = server.iter().map(|server| server.endpoint.clone()).collect();
-        sites.withdraw(["SparkConnect", &owner.name], &endpoints).await?;
-        let mut again = RESYNC;
-        for endpoint in &endpoints {
+        let server =
+            tenant.check_connect(stored).await?.and_then(|_| connect::server(stored, &tenant.namespace, &settings));
+        let endpoint = match server {
+            Ok(server) => match self.keep_job(server.application, job.as_deref(), &owner).await {
+                Err(error) if error.is_refusal() || matches!(error, Error::Other(_)) => {
+                    Err(FieldError::new("spec", error.to_string()))
+                }
+                outcome => outcome.map(|()| Ok(server.endpoint))?,
+            },
+            Err(refusal) => Err(refusal),
+        };
+        let (owned, mut again) = (["SparkConnect", &owner.name], RESYNC);
+        if let Ok(endpoint) = &endpoint {
+            sites.withdraw(owned, std::slice::from_ref(endpoint)).await?;
             let node = pods
                 .iter()
                 .find(|pod| pod.role == Some(Role::Driver) && !pod.deleted)
@@ -64,16 +72,20 @@ impl Reconciler for Connects {
             let published = sites.publish(&owner, endpoint, &settings.ui, node).await?;
             (again, seen.exposed) = (published.again, Some(published.finding()));
             seen.service_name = published.service.map(|service| service.name_any());
+        } else if let Some(service) =
+            sites.services_of(owned).iter().find(|service| exposure::is_still_allowed(&settings.ui, service))
+        {
+            // A refused edit leaves the server as it was, and no more exposed.
+            let before = conditions::find(&stored.status.conditions, EXPOSED);
+            seen.exposed = before.map(|before| Finding {
+                holds: before.status == "True",
+                ..Finding::no(&before.reason, &before.message)
+            });
+            seen.service_name = Some(service.name_any());
+        } else {
+            sites.withdraw(owned, &[]).await?;
         }
-        let refusal = match tenant.check_connect(stored).await?.and(server) {
-            Ok(server) => match self.keep_job(server.application, job.as_deref(), &owner).await {
-                Err(error) if error.is_refusal() || matches!(error, Error::Other(_)) => {
-                    Some(FieldError::new("spec", error.to_string()))
-                }
-                outcome => outcome.map(|()| None)?,
-            },
-            Err(refusal) => Some(refusal),
-        };
+        let refusal = endpoint.err();
         if refusal.is_some() || job.as_ref().is_some_and(|job| job.status.state().is_final()) {
             again = again.min(PAUSE.unsigned_abs());
         }

@@ -16,6 +16,7 @@ use sparktenant_spark::history::{self, Server};
 use std::time::Duration;
 
 const OWNER: [&str; 2] = ["RoleBinding", "sparktenant-controller"];
+const WHILE_SERVING: Duration = Duration::from_secs(30);
 const WHILE_STARTING: Duration = Duration::from_secs(3);
 
 impl Sites {
@@ -30,17 +31,13 @@ impl Sites {
                     tokio::time::sleep(Duration::from_millis(200)).await;
                     continue;
                 }
-                Err(error) => {
-                    Some(HistoryReport { ready: Finding::no("WriteFailed", error.to_string()), uri: None, since: None })
-                }
+                Err(error) => Some(HistoryReport { ready: Finding::no("WriteFailed", error.to_string()), uri: None }),
             };
-            let is_settled = report.as_ref().is_none_or(|report| report.ready.holds);
-            wait = if is_settled {
-                RESYNC
-            } else if report == before {
-                wait.mul_f32(1.1).min(Duration::from_secs(30))
-            } else {
-                WHILE_STARTING
+            wait = match &report {
+                None => RESYNC,
+                Some(report) if report.ready.holds => WHILE_SERVING,
+                _ if report == before => wait.mul_f32(1.1).min(WHILE_SERVING),
+                _ => WHILE_STARTING,
             };
             let has_moved = report.as_ref().map(|report| &report.uri) != before.as_ref().map(|report| &report.uri);
             *self.tenant.history.lock() = report;
@@ -53,9 +50,13 @@ impl Sites {
 
     async fn reconcile_history(&self) -> Result<Option<HistoryReport>> {
         let settings = self.tenant.settings();
-        let Some(Server { endpoint, config, deployment }) =
-            history::server(&settings, &self.tenant.namespace).map_err(anyhow::Error::from)?
-        else {
+        let server = match history::server(&settings, &self.tenant.namespace) {
+            Err(error) => {
+                return Ok(Some(HistoryReport { ready: Finding::no("InvalidSpec", error.to_string()), uri: None }));
+            }
+            Ok(server) => server,
+        };
+        let Some(Server { endpoint, config, deployment }) = server else {
             return self.withdraw(OWNER, &[]).await.map(|()| None);
         };
         self.withdraw(OWNER, std::slice::from_ref(&endpoint)).await?;
@@ -69,11 +70,7 @@ impl Sites {
             self.ensure_typed(&config, &service).await?;
             ready = obstacle(&self.ensure_typed(&deployment, &service).await?, pod.as_ref()).unwrap_or(ready);
         }
-        Ok(Some(HistoryReport {
-            ready,
-            since: published.service.and_then(|service| service.creation_timestamp()),
-            uri: published.uri.ok(),
-        }))
+        Ok(Some(HistoryReport { ready, uri: published.uri.ok() }))
     }
 
     async fn history_pod(&self) -> Result<Option<Pod>> {

@@ -12,10 +12,11 @@ use serde::{Serialize, de::DeserializeOwned};
 use sparktenant_api::{conditions::Finding, labels, names, tenant::UiSpec};
 use sparktenant_runtime::{
     CREATE_ONLY, FIELD_MANAGER,
+    drift::satisfies,
     reconcile::{Error, Result},
 };
 use sparktenant_spark::exposure::{Endpoint, Seen};
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 /// We watch Services, but not what hangs on them, whose kinds may not even be installed.
 pub const RESYNC: Duration = Duration::from_mins(5);
@@ -39,11 +40,15 @@ fn recast<T: DeserializeOwned>(object: &impl Serialize) -> Result<T> {
 }
 
 impl Sites {
+    pub(super) fn services_of(&self, [kind, name]: [&str; 2]) -> Vec<Arc<Service>> {
+        self.services.state_filter(|service| {
+            service.owner_references().iter().any(|owner| owner.kind == kind && owner.name == name)
+        })
+    }
+
     /// Deletes the Services of the owner of this kind and name that are not `wanted` as they are.
-    pub(super) async fn withdraw(&self, [kind, name]: [&str; 2], wanted: &[Endpoint]) -> Result<()> {
-        let is_owned =
-            |service: &Service| service.owner_references().iter().any(|owner| owner.kind == kind && owner.name == name);
-        for service in self.services.state_filter(is_owned) {
+    pub(super) async fn withdraw(&self, owner: [&str; 2], wanted: &[Endpoint]) -> Result<()> {
+        for service in self.services_of(owner) {
             let label = |key| service.labels().get(key);
             let is_it = |endpoint: &Endpoint| {
                 endpoint.service_name == service.name_any()
@@ -137,7 +142,7 @@ impl Sites {
         let (api, name) = (self.tenant.api_of(kind), wanted.name_any());
         wanted.metadata.owner_references = Some(vec![owner.clone()]);
         let content = names::hash(serde_json::to_vec(&wanted)?, 16);
-        wanted.annotations_mut().insert(labels::CONTENT.to_owned(), content.clone());
+        wanted.annotations_mut().insert(labels::CONTENT.to_owned(), content);
         let found = match cached {
             Some(found) => Some(found),
             None => api
@@ -151,7 +156,10 @@ impl Sites {
             if found.metadata.deletion_timestamp.is_some() {
                 return Err(anyhow::anyhow!("{} {name} of an earlier run is still being deleted", kind.kind).into());
             }
-            if applied == Some(&content) {
+            if satisfies(
+                &serde_json::to_value(found)?,
+                &serde_json::to_value(DynamicObject { types: None, ..wanted.clone() })?,
+            ) {
                 return Ok(found.clone());
             }
             if applied.is_none() || !owners.iter().any(|other| other.uid == owner.uid) {

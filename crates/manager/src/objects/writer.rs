@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use sparktenant_api::{labels, names};
 use sparktenant_runtime::{
     CREATE_ONLY, FIELD_MANAGER,
+    drift::satisfies,
     reconcile::{Error, Result},
 };
 use std::{collections::BTreeSet, sync::Arc};
@@ -66,7 +67,7 @@ impl<'a> Writer<'a> {
             Outcome::Ours(live) => live,
             Outcome::Foreign => return Ok(Outcome::Foreign),
         };
-        if !live.tampered && drift::satisfies(&serde_json::to_value(&live.object)?, &body) {
+        if !live.tampered && satisfies(&serde_json::to_value(&live.object)?, &body) {
             return Ok(Outcome::Ours(live));
         }
         // We may not write a role that grants more than we hold, even to reclaim it. The apply replaces its rules whole.

@@ -1,6 +1,7 @@
 //! A job's endpoints: its Spark UI, and its `driverIngressOptions`.
 
-use super::{Endpoint, Subject, Wishes, port, providers, url};
+use super::{Endpoint, Subject, Url, Wishes, port, providers, url};
+use crate::history;
 use kube::ResourceExt;
 use md5::{Digest, Md5};
 use sparktenant_api::{
@@ -19,8 +20,12 @@ pub fn of_job(
     spec: &SparkApplicationSpec,
     job: Subject,
     submission_id: &str,
-    ui: &UiSpec,
+    settings: &TenantSettings,
 ) -> Result<(Option<Endpoint>, Vec<Endpoint>)> {
+    let ui = &settings.ui;
+    let history = ui.url_format.as_deref().filter(|_| settings.history.event_log_dir.is_some());
+    let history =
+        history.and_then(|format| Url::parse(format, Subject { name: history::NAME, id: history::NAME, ..job }).ok());
     let pairs = |pairs: &[(&str, &str)]| {
         pairs.iter().map(|(key, value)| ((*key).to_owned(), (*value).to_owned())).collect::<StringMap>()
     };
@@ -63,6 +68,14 @@ pub fn of_job(
         )
     });
     let of_ui = of_ui.transpose()?;
+    if of_ui
+        .as_ref()
+        .and_then(|ui| ui.url.as_ref())
+        .zip(history.as_ref())
+        .is_some_and(|(own, history)| own.is_at(history))
+    {
+        return Err(FieldError::new("metadata.name", "gives the URI of the tenant's History Server; use another"));
+    }
 
     let mut others: Vec<Endpoint> = Vec::new();
     for (index, options) in spec.driver_ingress_options.iter().enumerate() {
@@ -90,8 +103,18 @@ pub fn of_job(
             Some(url) if !url.is_tenants(ui, job.namespace) => {
                 return Err(refuse("ingressURLFormat", &format!("{url} {NOT_TENANTS}")));
             }
-            Some(url) if of_ui.iter().chain(&others).any(|other| other.url.as_ref() == Some(url)) => {
-                return Err(refuse("ingressURLFormat", "is the URI of the UI or of another item; change it"));
+            Some(url)
+                if of_ui
+                    .iter()
+                    .chain(&others)
+                    .flat_map(|other| &other.url)
+                    .chain(&history)
+                    .any(|other| other.is_at(url)) =>
+            {
+                return Err(refuse(
+                    "ingressURLFormat",
+                    "is the URI of the UI, of another item or of the History Server; change it",
+                ));
             }
             Some(_) => {}
         }
@@ -117,7 +140,7 @@ pub fn of_running_job(
     let (spec, _) = field::decode_leniently("spec", spec.as_ref().unwrap_or(&application.spec))?;
     let (name, status) = (application.name_any(), &application.status);
     let job = Subject { name: &name, namespace, id: status.spark_application_id.as_deref().unwrap_or_default() };
-    of_job(&spec, job, status.submission_id.as_deref().unwrap_or_default(), &settings.ui)
+    of_job(&spec, job, status.submission_id.as_deref().unwrap_or_default(), settings)
 }
 
 const NOT_TENANTS: &str =
@@ -137,12 +160,6 @@ fn grant(endpoint: &mut Endpoint, options: &ExposureOptions, path: &str, ui: &Ui
     {
         return refuse("ingressTLS", &format!("{host} {NOT_TENANTS}"));
     }
-    if let Some(key) = options.ingress_annotations.keys().find(|key| claims_hosts(key)) {
-        return refuse(
-            &format!("ingressAnnotations.{key}"),
-            "could claim other hosts or undo the tenant's annotations; ask for it in the tenant's ui",
-        );
-    }
     endpoint.wishes = Wishes {
         service_type: None,
         service_labels: options.service_labels.clone(),
@@ -150,14 +167,11 @@ fn grant(endpoint: &mut Endpoint, options: &ExposureOptions, path: &str, ui: &Ui
         route_annotations: options.ingress_annotations.clone(),
         tls: options.ingress_tls.clone(),
     };
+    endpoint.wishes.check(
+        ui,
+        ["serviceLabels", "serviceAnnotations", "ingressAnnotations"].map(|field| format!("{path}.{field}")),
+    )?;
     endpoint.choose_type(ui, options.service_type.as_deref(), &format!("{path}.serviceType"))
-}
-
-/// The annotations of common ingress controllers that reach beyond their own rule.
-fn claims_hosts(key: &str) -> bool {
-    ["snippet", "server-alias", "enable-global-auth", "/satisfy", "/hostname"]
-        .iter()
-        .any(|ending| key.ends_with(ending))
 }
 
 /// Clients work these names out for themselves.

@@ -3,16 +3,14 @@
 mod job;
 mod providers;
 mod url;
+mod wishes;
 
 pub use job::{of_job, of_running_job};
 pub use providers::Seen;
 pub use url::Subject;
 
 use k8s_openapi::{
-    api::{
-        core::v1::{Service, ServicePort, ServiceSpec},
-        networking::v1::IngressTLS,
-    },
+    api::core::v1::{Service, ServicePort, ServiceSpec},
     apimachinery::pkg::util::intstr::IntOrString,
 };
 use kube::api::{ApiResource, DynamicObject, ObjectMeta};
@@ -24,6 +22,7 @@ use sparktenant_api::{
     tenant::{ProviderName, ServiceType, UiSpec},
 };
 use url::Url;
+use wishes::Wishes;
 
 /// The type of the condition that says whether an object can be reached.
 pub const EXPOSED: &str = "Exposed";
@@ -45,16 +44,6 @@ pub struct Endpoint {
     url: Option<Url>,
     pub is_grpc: bool,
     pub wishes: Wishes,
-}
-
-/// What a job or server asks for, beneath what the tenant says.
-#[derive(Clone, Debug, Default)]
-pub struct Wishes {
-    pub service_type: Option<ServiceType>,
-    pub service_labels: StringMap,
-    pub service_annotations: StringMap,
-    pub route_annotations: StringMap,
-    pub tls: Vec<IngressTLS>,
 }
 
 pub fn port(name: &str, port: i32, target: i32) -> ServicePort {
@@ -107,10 +96,7 @@ impl Endpoint {
     /// Takes the Service type that a job or server asks for at `path`, if the tenant allows it.
     pub fn choose_type(&mut self, ui: &UiSpec, asked: Option<&str>, path: &str) -> Result<(), FieldError> {
         let Some(asked) = asked.filter(|asked| !asked.is_empty()) else { return Ok(()) };
-        let mut allowed =
-            [&[ServiceType::ClusterIP, providers::named(ui.provider).service_type()][..], &ui.allowed_service_types]
-                .concat();
-        allowed.dedup();
+        let allowed = allowed_types(ui);
         let refuse = || {
             FieldError::new(
                 path,
@@ -122,7 +108,12 @@ impl Endpoint {
         let chosen = asked.parse().ok().filter(|asked| allowed.contains(asked)).ok_or_else(refuse)?;
         self.wishes.service_type = Some(chosen);
         // Where the Service is all there is to the provider, its type picks the provider.
-        if matches!(self.provider, ProviderName::ClusterIP | ProviderName::NodePort | ProviderName::LoadBalancer) {
+        // A server that runs its clients' code can opt out of any provider.
+        let stays_inside = self.is_grpc && chosen == ServiceType::ClusterIP;
+        if stays_inside
+            || matches!(self.provider, ProviderName::ClusterIP | ProviderName::NodePort | ProviderName::LoadBalancer)
+        {
+            self.url = None;
             self.provider = match chosen {
                 ServiceType::ClusterIP => ProviderName::ClusterIP,
                 ServiceType::NodePort => ProviderName::NodePort,
@@ -141,7 +132,10 @@ impl Endpoint {
         let marks = [(labels::PROVIDER, self.provider.to_string()), (labels::CREATED, "true".to_owned())]
             .map(|(key, value)| (key.to_owned(), value));
         let kind = self.wishes.service_type.unwrap_or(self.provider().service_type());
-        let inner_ports = self.inner_ports.iter().filter(|_| kind == ServiceType::ClusterIP);
+        let inner_ports = self
+            .inner_ports
+            .iter()
+            .filter(|_| kind == ServiceType::ClusterIP && self.provider != ProviderName::ExternalAnnotation);
         let mut service = Service {
             metadata: ObjectMeta {
                 name: Some(self.service_name.clone()),
@@ -174,6 +168,22 @@ impl Endpoint {
         let (port, options) = if parts.scheme_str() == Some("https") { (443, "/;use_ssl=true") } else { (80, "") };
         Ok(format!("sc://{}:{}{options}", parts.host().unwrap_or_default(), parts.port_u16().unwrap_or(port)))
     }
+}
+
+fn allowed_types(ui: &UiSpec) -> Vec<ServiceType> {
+    let mut allowed =
+        [&[ServiceType::ClusterIP, providers::named(ui.provider).service_type()][..], &ui.allowed_service_types]
+            .concat();
+    allowed.dedup();
+    allowed
+}
+
+/// Whether the tenant still allows a Service that was made under earlier settings.
+pub fn is_still_allowed(ui: &UiSpec, service: &Service) -> bool {
+    let provider = service.metadata.labels.as_ref().and_then(|labels| labels.get(labels::PROVIDER));
+    let kind = service.spec.as_ref().and_then(|spec| spec.type_.as_ref());
+    (provider == kind || provider == Some(&ui.provider.to_string()))
+        && allowed_types(ui).iter().any(|allowed| kind == Some(&allowed.to_string()))
 }
 
 /// What the schema cannot check, since a tenant and its class may each supply a part.

@@ -62,36 +62,54 @@ impl Url {
             !segment.trim_matches('.').is_empty()
                 && segment.chars().all(|c| c.is_ascii_alphanumeric() || "-._~".contains(c))
         };
-        let url = uri.filter(|uri| uri.query().is_none() && !text.contains('#')).map(|uri| Self {
-            secure: uri.scheme_str() == Some("https"),
-            host: uri.host().unwrap_or_default().to_ascii_lowercase(),
-            port: uri.port_u16(),
-            path: uri.path().trim_end_matches('/').to_owned(),
-        });
-        url.filter(|url| names::is_dns_subdomain(&url.host) && url.path.split('/').skip(1).all(is_plain)).ok_or_else(|| {
-            format!("gives {text:?}; write [https://]HOST[:PORT][/PATH] in letters, digits and -._~, with {{{{$appName}}}}, {{{{$appNamespace}}}} or {{{{$appId}}}}")
+        let has_good_port = |uri: &Uri| {
+            uri.port_u16().is_some() || uri.authority().is_some_and(|authority| !authority.as_str().contains(':'))
+        };
+        let is_name = |host: &str| {
+            host.len() <= 253 && host.split('.').all(names::is_dns_label) && host.parse::<std::net::Ipv4Addr>().is_err()
+        };
+        let url =
+            uri.filter(|uri| uri.query().is_none() && !text.contains('#') && has_good_port(uri)).map(|uri| Self {
+                secure: uri.scheme_str() == Some("https"),
+                host: uri.host().unwrap_or_default().to_ascii_lowercase(),
+                port: uri.port_u16(),
+                path: uri.path().trim_end_matches('/').to_owned(),
+            });
+        url.filter(|url| is_name(&url.host) && url.path.split('/').skip(1).all(is_plain)).ok_or_else(|| {
+            format!("gives {text:?}; write [https://]HOST[:PORT][/PATH], with a DNS name as the host, in letters, digits and -._~, with {{{{$appName}}}}, {{{{$appNamespace}}}} or {{{{$appId}}}}")
         })
     }
 
     /// Whether it is under one of `allowedHosts`, or in the part of `urlFormat` that the tenant's jobs share out.
     pub fn is_tenants(&self, ui: &UiSpec, namespace: &str) -> bool {
-        const ANY: &str = "any0name0";
         let pattern = ui
             .url_format
             .as_deref()
             .and_then(|format| Self::parse(format, Subject { name: ANY, namespace, id: ANY }).ok());
-        let in_format = pattern.is_some_and(|pattern| match pattern.host.split_once(ANY) {
-            Some((start, end)) => self
-                .host
-                .strip_prefix(start)
-                .and_then(|rest| rest.strip_suffix(end))
-                .is_some_and(|name| !name.contains('.')),
-            None => {
-                self.host == pattern.host && self.path.starts_with(pattern.path.split(ANY).next().unwrap_or_default())
-            }
+        let in_format = pattern.is_some_and(|pattern| {
+            let mut segments = self.path.split('/');
+            let in_host = pattern.host.split('.').count() == self.host.split('.').count()
+                && pattern.host.split('.').zip(self.host.split('.')).all(fits);
+            in_host && pattern.path.split('/').all(|part| segments.next().is_some_and(|segment| fits((part, segment))))
         });
         in_format || is_allowed_host(ui, &self.host)
     }
+
+    /// Whether they are the same to a route.
+    pub fn is_at(&self, other: &Self) -> bool {
+        (&self.host, &self.path) == (&other.host, &other.path)
+    }
+}
+
+/// Stands for a job's name or id in a pattern.
+const ANY: &str = "0any0";
+
+/// Whether one label of a host, or segment of a path, matches the pattern's.
+fn fits((pattern, text): (&str, &str)) -> bool {
+    let Some((start, rest)) = pattern.split_once(ANY) else { return pattern == text };
+    let (middle, end) = rest.rsplit_once(ANY).unwrap_or(("", rest));
+    let inner = text.strip_prefix(start).and_then(|text| text.strip_suffix(end)).filter(|inner| !inner.is_empty());
+    inner.and_then(|inner| middle.split(ANY).try_fold(inner, |rest, part| Some(rest.split_once(part)?.1))).is_some()
 }
 
 pub fn is_allowed_host(ui: &UiSpec, host: &str) -> bool {
@@ -134,6 +152,9 @@ mod tests {
             "u:p@a",
             "*.a",
             "a/%2e",
+            "10.1.2.3/a",
+            "a:99999",
+            "{{$appName}}-0123456789012345678901234567890123456789012345678901234567890123.a",
         ] {
             assert_eq!(parse(format), None, "{format}");
         }
@@ -155,6 +176,17 @@ mod tests {
             ["all.example", "all.example/team", "all.example/team2/pi", "other.example/team/pi", "a.b.extra.example"]
         {
             assert!(!has(by_path, url), "{url}");
+        }
+        assert!(
+            has("{{$appName}}.{{$appId}}.example", "pi-api.spark-1.example")
+                && has("all.example/{{$appName}}-team", "all.example/api-team/v1")
+        );
+        for (format, url) in [
+            ("all.example/{{$appName}}-team", "all.example/etl-other"),
+            ("all.example/{{$appName}}/team", "all.example/oauth2"),
+            ("{{$appName}}.example/team", "x.example/other"),
+        ] {
+            assert!(!has(format, url), "{url}");
         }
         assert!(!has(by_host, "api-other.example") && !has(by_host, "a.b-team.example"));
     }

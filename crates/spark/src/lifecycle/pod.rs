@@ -47,6 +47,7 @@ pub struct PodView {
     pub address: Option<String>,
     pub node_address: Option<String>,
     pub is_ready: bool,
+    pub has_event_log: bool,
     pub unready_since: Option<Timestamp>,
     /// When its grace period ends, once it has been deleted.
     pub due_to_be_gone: Option<Timestamp>,
@@ -131,6 +132,7 @@ impl From<&Pod> for PodView {
             address: status.and_then(|status| status.pod_ip.clone()),
             node_address: status.and_then(|status| status.host_ip.clone()),
             is_ready: ready.is_some_and(|ready| ready.status == "True"),
+            has_event_log: pod.annotations().contains_key(labels::EVENT_LOG),
             unready_since: ready
                 .filter(|ready| ready.status != "True")
                 .and_then(|ready| Some(ready.last_transition_time.as_ref()?.0)),

@@ -3,7 +3,7 @@
 use super::Step;
 use crate::exposure::EXPOSED;
 use sparktenant_api::{
-    application::DriverInfo,
+    application::{DriverInfo, Role},
     conditions::{self, Finding},
     settings::HistoryReport,
 };
@@ -21,6 +21,7 @@ pub struct Reach {
 impl Step<'_> {
     /// Without a `reach` of this attempt, as just after a restart, what is stored stays.
     pub fn show(&mut self, reach: Option<&Reach>, history: Option<&HistoryReport>) {
+        let has_log = self.attempt_pods(Role::Driver).any(|pod| pod.has_event_log);
         let (stored, status) = (self.world.application, &mut self.status);
         let pod_name = status.driver_info.pod_name.clone();
         status.conditions.retain(|condition| condition.type_ != EXPOSED);
@@ -37,10 +38,10 @@ impl Step<'_> {
             status.conditions.extend(condition);
             return;
         }
-        let linked = status.driver_info.web_ui_ingress_address.take().filter(|_| !stored.status.has_live_driver());
-        let has_log =
-            |history: &&HistoryReport| linked.is_some() || status.last_submission_attempt_time >= history.since;
-        let page = history.filter(has_log).and_then(|history| {
+        // The link outlasts the pod, and a restart before the server's URI is known again.
+        let keeps_link = !stored.status.has_live_driver() && self.world.settings.history.event_log_dir.is_some();
+        let linked = status.driver_info.web_ui_ingress_address.take().filter(|_| keeps_link);
+        let page = history.filter(|_| has_log || linked.is_some()).and_then(|history| {
             Some(format!(
                 "{}/history/{}/jobs/",
                 history.uri.as_ref()?.trim_end_matches('/'),

@@ -1,17 +1,21 @@
 //! The settings by which people can look at a job: through its UI while it runs, and in its event log afterwards.
 
-use super::{Job, Result, conf::Conf, pod::Draft};
+use super::{
+    Job, Result,
+    conf::Conf,
+    pod::{Draft, append},
+};
 use crate::{
     exposure::{self, Endpoint, Subject},
     history::Place,
 };
-use sparktenant_api::{field::FieldError, tenant::ProviderName};
+use sparktenant_api::{field::FieldError, labels, tenant::ProviderName};
 
 /// Returns the job's endpoints.
 pub(super) fn expose(job: &Job, conf: &mut Conf, warnings: &mut Vec<FieldError>) -> Result<Vec<Endpoint>> {
     let (settings, id) = (&job.context.settings.ui, job.spark_id());
     let subject = Subject { name: &job.name, namespace: job.context.namespace, id: &id };
-    let (ui, others) = exposure::of_job(job.spec, subject, &job.id.to_string(), settings)?;
+    let (ui, others) = exposure::of_job(job.spec, subject, &job.id.to_string(), job.context.settings)?;
     let options = job.spec.spark_ui_options.clone().unwrap_or_default();
     let idle = match &ui {
         None if options != Default::default() => {
@@ -50,6 +54,7 @@ pub(super) fn log_events(job: &Job, driver: &mut Draft, conf: &mut Conf, warning
         }));
         conf.derive(key, value);
     }
+    append(&mut driver.metadata.annotations, [(labels::EVENT_LOG.to_owned(), "true".to_owned())]);
     mount.into_iter().for_each(|(volume, mount)| driver.mount(volume, mount));
     Ok(())
 }
