@@ -38,6 +38,11 @@ fn a_server_converges_on_failures_edits_and_deletions_behind_one_service() {
         ["sql-server", "own", "250m"]
     );
     assert_eq!(main["readinessProbe"]["tcpSocket"]["port"], 15002);
+    // The probe passes only after executors have found the server by this name.
+    let properties = job.properties();
+    let host = properties.lines().find_map(|line| line.strip_prefix("spark.driver.host=")).unwrap();
+    let headless = team().object("Service", host.split('.').next().unwrap()).wait_until_present();
+    assert_eq!(headless["spec"]["publishNotReadyAddresses"], true);
     for line in [
         "spark.executor.instances=0\n",
         "spark.hadoop.a=1\nspark.hadoop.b=2\n",

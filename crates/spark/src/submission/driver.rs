@@ -64,7 +64,7 @@ pub(super) fn finish(
     pod.set_env_from(crate::lifecycle::DRIVER_MARK, EnvVarSource { field_ref: Some(pod_ip), ..Default::default() });
     Resources::of(job, &pod, &mut conf)?.apply(&mut pod);
 
-    let service = service(job, &mut pod, &mut conf)?;
+    let mut service = service(job, &mut pod, &mut conf)?;
     let claims = volumes::mount_configured(job, &mut pod, &conf)?;
     command(job, &mut pod, &mut conf);
     hadoop(&mut pod, &mut conf)?;
@@ -75,14 +75,23 @@ pub(super) fn finish(
     conf.derive("spark.app.id", job.spark_id());
     conf.derive(k8s!("submitInDriver"), true);
     conf.derive(k8s!("memoryOverheadFactor"), format!("{:?}", resources::default_overhead_factor(job, &conf)?));
-    // The pod cannot start without its ConfigMaps, so they come first.
-    companions.extend(
-        [properties(job, &mut pod, &conf)?, template, service].into_iter().chain(claims).chain(budget(job, name)),
-    );
+    let properties = properties(job, &mut pod, &conf)?;
 
     fields::apply(job, &mut pod);
+    // Spark waits for executors before it opens its other ports, so they must find a driver that is not ready yet.
+    service.spec.get_or_insert_default().publish_not_ready_addresses = may_run_unready(&pod).then_some(true);
+    // The pod cannot start without its ConfigMaps, so they come first.
+    let first = [properties, template, Companion::Service(Box::new(service))];
+    companions.extend(first.into_iter().chain(claims).chain(budget(job, name)));
     checks::pod(&pod)?;
     passthrough::restore(job, &pod)
+}
+
+fn may_run_unready(pod: &Draft) -> bool {
+    pod.spec.readiness_gates.is_some()
+        || pod
+            .all_containers()
+            .any(|container| container.startup_probe.is_some() || container.readiness_probe.is_some())
 }
 
 /// The settings that Spark applies to the pods of both roles.
@@ -120,7 +129,7 @@ fn expanded(job: &Job, conf: &Conf, role: Role, kind: &str) -> StringMap {
 }
 
 /// The headless Service by which executors find the driver, and the ports that it leads to.
-fn service(job: &Job, pod: &mut Draft, conf: &mut Conf) -> Result<Companion> {
+fn service(job: &Job, pod: &mut Draft, conf: &mut Conf) -> Result<Service> {
     let port = |keys: &[&str], default: u16| {
         let given = keys.iter().find_map(|key| conf.get(key));
         given.map_or(Ok(default), |setting| setting.parse("a port number"))
@@ -179,7 +188,7 @@ fn service(job: &Job, pod: &mut Draft, conf: &mut Conf) -> Result<Companion> {
         ports: Some(service_ports),
         ..Default::default()
     };
-    Ok(Companion::Service(Box::new(Service { metadata, spec: Some(spec), status: None })))
+    Ok(Service { metadata, spec: Some(spec), status: None })
 }
 
 fn command(job: &Job, pod: &mut Draft, conf: &mut Conf) {
