@@ -75,7 +75,11 @@ pub fn check_profile(policies: &Policies, application: &StoredApplication) -> Re
         None => Ok(()),
         Some(name) => Err(FieldError::new(
             format!("metadata.annotations.{}", labels::PROFILE),
-            format!("the tenant has no profile {name:?}; remove this, or choose among {known:?}"),
+            if known.is_empty() {
+                "the tenant has no profiles; remove this".to_owned()
+            } else {
+                format!("the tenant has no profile {name:?}; remove this, or choose among {known:?}")
+            },
         )),
     }
 }

@@ -75,6 +75,8 @@ fn an_unknown_profile_is_refused_with_the_known_ones() {
     let policies = from_value(json!({"tenant": {"profiles": {"large": {}}}})).unwrap();
     let error = merge(&policies, &job(&json!({})), &Default::default()).err().unwrap();
     assert!(error.message.ends_with("choose among {\"large\"}"), "{error}");
+    let error = merge(&Default::default(), &job(&json!({})), &Default::default()).err().unwrap();
+    assert_eq!(error.message, "the tenant has no profiles; remove this");
 }
 
 /// Some of the ways to write each of a few settings.
