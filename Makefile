@@ -4,7 +4,7 @@ SCRIPTS := .ci/run $(wildcard tests/scripts/* e2e/scripts/* examples/*/*.sh)
 # `make e2e PROFILE=dev` builds sooner, for an image that is larger and slower.
 PROFILE := release
 
-.PHONY: help demo shell down test e2e lint image crds fixtures rust root
+.PHONY: help demo shell down test e2e airflow lint image crds fixtures rust root
 .NOTPARALLEL:
 
 help: ## List these targets
@@ -20,18 +20,21 @@ down: root ## Remove that cluster (root)
 	@$(CLUSTER) down
 
 test: rust ## Run the unit tests, and those against a real control plane; ONLY=name picks some
-	@tests/scripts/tools control-plane helm3 java >/dev/null
+	@tests/scripts/tools control-plane helm3 java lua promtool >/dev/null
 	cargo test --locked --workspace --exclude sparktenant-e2e --no-fail-fast -- $(ONLY)
 
 e2e: root rust ## Run the tests on a real node with real Spark, in place of the demo's cluster (root)
-	@PROFILE=$(PROFILE) e2e/scripts/test $(ONLY)
+	@PROFILE=$(PROFILE) e2e/scripts/test e2e $(ONLY)
+
+airflow: root rust ## Run Apache Airflow's operator and sensor against such a node (root)
+	@PROFILE=$(PROFILE) e2e/scripts/test airflow
 
 lint: rust ## Check formatting, clippy, scripts, Python types and the chart
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- --deny warnings
 	@tools=$$(tests/scripts/tools lint control-plane) && PATH=$$tools:$$PATH && set -x && \
 	  shellcheck --external-sources $(SCRIPTS) && \
-	  mypy --strict --ignore-missing-imports --cache-dir $(TARGET)/mypy $(wildcard examples/*/*.py e2e/jobs/*.py) && \
+	  mypy --strict --ignore-missing-imports --cache-dir $(TARGET)/mypy $(wildcard examples/*/*.py e2e/*/*.py) && \
 	  helm lint --strict --quiet charts/sparktenant
 
 image: rust ## Write target/image.tar, which holds localhost/sparktenant:dev

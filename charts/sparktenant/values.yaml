@@ -56,8 +56,18 @@ networkPolicy:
   enabled: false
   # The API server, such as [{ipBlock: {cidr: 172.16.0.0/28}}].
   webhookFrom: []
-  # Prometheus.
+  # Prometheus. It may also reach the jobs of every isolated tenant, whether or not this policy is enabled.
   metricsFrom: []
+
+metrics:
+  # How Prometheus finds the manager, the controllers and jobs: Annotations (prometheus.io/*), PodMonitor or None.
+  discovery: Annotations
+  # The alerts, as a PrometheusRule.
+  rules: false
+  # On the PodMonitors and the PrometheusRule, for a Prometheus that selects them by label.
+  labels: {}
+  # The dashboard, as a ConfigMap with the label grafana_dashboard that Grafana's sidecar looks for.
+  dashboard: false
 
 # Namespaces that no tenant may have and that the manager may not touch, besides kube-* and the release's own.
 # A trailing * matches any ending.

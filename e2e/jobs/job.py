@@ -15,6 +15,8 @@ def surroundings() -> str:
 match sys.argv[1]:
     case "fail":
         sys.exit(3)
+    case "crash":
+        raise KeyError("day")
     case "quick":
         print("RESULT done")
     case "count":

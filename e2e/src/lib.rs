@@ -6,13 +6,15 @@ pub use outside::*;
 
 use k8s_openapi::ByteString;
 use sparktenant_tests::*;
-use std::{path::Path, process::Command};
+use std::{path::PathBuf, process::Command};
 
 /// Only the cluster that `e2e/scripts/cluster` runs, never the user's own context.
+pub fn kubeconfig() -> PathBuf {
+    std::env::var_os("SPARKTENANT_LOCAL_KUBECONFIG").expect("these tests need the local cluster: run `make e2e`").into()
+}
+
 pub fn cluster() -> Kube {
-    let kubeconfig =
-        std::env::var_os("SPARKTENANT_LOCAL_KUBECONFIG").expect("these tests need the local cluster: run `make e2e`");
-    Kube::connect(Path::new(&kubeconfig))
+    Kube::connect(&kubeconfig())
 }
 
 /// A Ready tenant whose namespace has `jobs/job.py` in the ConfigMap `job`.

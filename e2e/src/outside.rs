@@ -43,7 +43,7 @@ pub fn traefik(namespace: &str, port: u16, with_gateways: bool) -> Background {
     Background::start(command.args(providers.map(|provider| format!("--providers.{provider}.namespaces={namespace}"))))
 }
 
-/// The whole response to a GET of an http URI, or the error. A host under `localhost` is loopback, as for a browser.
+/// The whole response, unchunked, to a GET of an http URI, or the error. A host under `localhost` is loopback, as for a browser.
 pub fn get(uri: &str) -> String {
     let rest = uri.strip_prefix("http://").expect("an http URI");
     let (authority, path) = rest.split_once('/').unwrap_or((rest, ""));
@@ -51,7 +51,7 @@ pub fn get(uri: &str) -> String {
         authority.split_once(".localhost").map_or_else(|| authority.to_owned(), |(_, port)| format!("127.0.0.1{port}"));
     let response = TcpStream::connect(address).and_then(|mut stream| {
         stream.set_read_timeout(Some(Duration::from_secs(30)))?;
-        write!(stream, "GET /{path} HTTP/1.1\r\nHost: {authority}\r\nConnection: close\r\n\r\n")?;
+        write!(stream, "GET /{path} HTTP/1.0\r\nHost: {authority}\r\n\r\n")?;
         let mut bytes = Vec::new();
         stream.read_to_end(&mut bytes).map(|_| String::from_utf8_lossy(&bytes).into_owned())
     });

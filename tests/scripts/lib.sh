@@ -44,6 +44,22 @@ conda_env() {
 apt_get() {
   type -P apt-get >/dev/null ||
     die "conda-forge has no build of ${*:2}. Install it with this system's package manager, then run this again."
-  apt-get update -qq
+  ((EUID != 0)) || apt-get update -qq
   DEBIAN_FRONTEND=noninteractive apt-get "$1" -y -qq --no-install-recommends "${@:2}" >/dev/null
+}
+
+# debian_program PACKAGE PROGRAM: unpacks a program that conda-forge lacks, once, and prints a folder that has it in bin.
+# Installing the package would start its service on the host.
+debian_program() {
+  local prefix=$cache/envs/debian-$2 found
+  mkdir -p "$prefix/bin"
+  (
+    flock 9
+    [[ ! -e $prefix/bin/$2 ]] || exit 0
+    if found=$(type -P "$2"); then ln -sf "$found" "$prefix/bin/$2" && exit; fi
+    say "unpacking $2 into $prefix"
+    cd "$prefix" && apt_get download "$1" 2> >(grep -v unsandboxed >&2) || exit
+    dpkg-deb --extract ./*.deb unpacked && mv "unpacked/usr/bin/$2" bin && rm -r ./*.deb unpacked
+  ) 9>"$prefix.lock" || exit
+  echo "$prefix"
 }

@@ -116,23 +116,6 @@ impl Cluster {
         if output.status.success() { Ok(text(&output.stdout)) } else { Err(text(&output.stderr)) }
     }
 
-    /// Runs our own command, as the administrator or as `user`. On failure, returns both of its outputs.
-    pub fn sparktenant(&self, user: Option<&str>, arguments: &[&str]) -> Result<String, String> {
-        let admin = std::fs::read(self.state.join("kubeconfig")).expect("reading the kubeconfig");
-        let mut config = sparktenant_api::yaml::documents(&admin).expect("parsing the kubeconfig").remove(0);
-        config["users"][0]["user"]["as"] = json!(user);
-        let file = self.state.join(unique("kubeconfig"));
-        std::fs::write(&file, config.to_string()).expect("writing a kubeconfig");
-        let output = Command::new(crate::node::program())
-            .args(arguments)
-            .env_clear()
-            .env("KUBECONFIG", file)
-            .output()
-            .expect("running sparktenant");
-        let text = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
-        if output.status.success() { Ok(text) } else { Err(text) }
-    }
-
     /// Installs the real CRDs in the files that the environment variable `files` names, or else stand-ins for `kinds`.
     pub fn install_kinds(&self, files: &str, kinds: &[(&str, &str)]) {
         let Ok(files) = std::env::var(files) else {

@@ -7,7 +7,10 @@ use kube::{
     config::{KubeConfigOptions, Kubeconfig},
 };
 use serde_json::{Value, json};
-use std::{fmt, path::Path};
+use std::{
+    fmt,
+    path::{Path, PathBuf},
+};
 
 /// Each kind that tests name, by API version.
 const KINDS: &[(&str, &[&str])] = &[
@@ -38,6 +41,7 @@ const KINDS: &[(&str, &[&str])] = &[
     ("coordination.k8s.io/v1", &["Lease"]),
     ("networking.k8s.io/v1", &["Ingress", "NetworkPolicy"]),
     ("gateway.networking.k8s.io/v1", &["Gateway", "GatewayClass", "HTTPRoute"]),
+    ("monitoring.coreos.com/v1", &["PodMonitor", "PrometheusRule"]),
     ("route.openshift.io/v1", &["Route"]),
     ("traefik.io/v1alpha1", &["Middleware"]),
     ("sparkoperator.k8s.io/v1alpha1", &["SparkConnect"]),
@@ -91,7 +95,8 @@ impl Reply {
 pub struct Kube {
     pub(crate) client: Client,
     pub(crate) config: Config,
-    user: Option<String>,
+    pub(crate) user: Option<String>,
+    pub(crate) kubeconfig: PathBuf,
 }
 
 impl Kube {
@@ -103,7 +108,12 @@ impl Kube {
                 .await
                 .expect("using the kubeconfig");
             config.proxy_url = None;
-            Self { client: Client::try_from(config.clone()).expect("making a client"), config, user: None }
+            Self {
+                client: Client::try_from(config.clone()).expect("making a client"),
+                config,
+                user: None,
+                kubeconfig: kubeconfig.to_owned(),
+            }
         })
     }
 
@@ -159,6 +169,17 @@ impl Kube {
     pub fn list(&self, kind: &str, namespace: &str, selector: &str) -> Vec<Value> {
         let path = format!("{}?labelSelector={selector}", collection(kind, namespace));
         items(&self.request(Method::GET, &path, &Value::Null).ok()["items"]).to_vec()
+    }
+
+    /// Returns a function that gives every version of these objects from now until it is called.
+    pub fn record(&self, kind: &str, namespace: &str) -> impl Fn() -> Vec<Value> + use<> {
+        let (kube, path) = (self.clone(), collection(kind, namespace));
+        let since = kube.request(Method::GET, &path, &Value::Null).ok()["metadata"]["resourceVersion"].take();
+        move || {
+            let watch = format!("{path}?watch=true&timeoutSeconds=1&resourceVersion={}", text(&since));
+            let events = kube.request(Method::GET, &watch, &Value::Null).ok();
+            text(&events).lines().map(|event| event.parse::<Value>().expect("an event")["object"].take()).collect()
+        }
     }
 
     /// Installs a namespaced kind that takes any object, in place of another project's CRD.

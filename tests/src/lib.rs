@@ -15,13 +15,14 @@
 //! ```
 
 mod cluster;
+mod command;
 mod fixtures;
 mod kube;
 mod node;
 mod tap;
 mod wait;
 
-pub use crate::{cluster::*, fixtures::*, kube::*, node::*, tap::*, wait::*};
+pub use crate::{cluster::*, command::*, fixtures::*, kube::*, node::*, tap::*, wait::*};
 pub use serde_json::{Value, json};
 
 use std::{path::PathBuf, sync::LazyLock};

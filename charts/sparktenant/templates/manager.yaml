@@ -1,4 +1,5 @@
 {{- $manager := .Values.manager }}
+{{- $annotated := eq .Values.metrics.discovery "Annotations" }}
 {{- $defaults := omit .Values.controller "leaseDuration" }}
 {{- $defaults = merge (dict "imagePullPolicy" .Values.image.pullPolicy "imagePullSecrets" .Values.image.pullSecrets) $defaults }}
 {{- range $key, $value := deepCopy $defaults }}{{ if not $value }}{{ $_ := unset $defaults $key }}{{ end }}{{ end -}}
@@ -12,6 +13,9 @@ spec:
   template:
     metadata:
       labels: {app.kubernetes.io/name: sparktenant, app.kubernetes.io/component: manager}
+      {{- if $annotated }}
+      annotations: {prometheus.io/scrape: "true", prometheus.io/port: "8080"}
+      {{- end }}
     spec:
       serviceAccountName: sparktenant-manager
       enableServiceLinks: false
@@ -42,6 +46,8 @@ spec:
               "CONTROLLER_IMAGE" (include "sparktenant.image" .)
               "CONTROLLER_DEFAULTS" (toJson $defaults)
               "CONTROLLER_LEASE_DURATION" .Values.controller.leaseDuration
+              "SCRAPE_ANNOTATIONS" $annotated
+              "METRICS_FROM" (toJson .Values.networkPolicy.metricsFrom)
               "ROLLOUT_BATCH_SIZE" .Values.rollout.batchSize
               "CERTIFICATE_LIFETIME" .Values.certificates.lifetime
               "CERTIFICATE_OVERLAP" .Values.certificates.overlap

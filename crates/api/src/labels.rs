@@ -44,6 +44,8 @@ pub const POD_SECURITY: &str = "pod-security.kubernetes.io/enforce";
 
 pub const KUEUE: &str = "kueue.x-k8s.io/queue-name";
 
+/// The one label of a job that Kubeflow's metrics carry.
+pub const APP_TYPE: &str = "app_type";
 pub const APP_NAME: &str = "sparkoperator.k8s.io/app-name";
 pub const SCHEDULE_NAME: &str = "sparkoperator.k8s.io/scheduled-app-name";
 pub const CONNECT_NAME: &str = "sparkoperator.k8s.io/connect-name";

@@ -5,6 +5,7 @@ pub mod conditions;
 pub mod connect;
 pub mod crds;
 pub mod field;
+pub mod kubeflow;
 pub mod labels;
 pub mod names;
 pub mod pods;

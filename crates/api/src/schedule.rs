@@ -74,3 +74,9 @@ pub struct StoredSchedule {
     #[serde(default, deserialize_with = "crate::field::or_default")]
     pub status: ScheduledSparkApplicationStatus,
 }
+
+impl StoredSchedule {
+    pub fn is_suspended(&self) -> bool {
+        self.spec.get("suspend") == Some(&Value::Bool(true))
+    }
+}

@@ -3,6 +3,7 @@
 //! Every replica follows the tenant's settings and serves the webhooks. The leader alone reconciles.
 
 mod application;
+mod metrics;
 mod report;
 mod schedule;
 mod sites;
@@ -42,7 +43,7 @@ pub struct Options {
 
 /// Runs until SIGTERM, or until it loses its Lease.
 pub async fn run(options: Options) -> anyhow::Result<()> {
-    let process = Process::start(options.process).await?;
+    let process = Process::start(options.process, Some(&options.tenant)).await?;
     let listener = http::listen(options.webhook_address, WEBHOOK_PORT).await?;
     let own_name = settings::controller_name(&options.tenant);
     let starting = async {
@@ -60,7 +61,8 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
         watch::cached(tenant.api(), Default::default(), |application: &mut StoredApplication| {
             application.annotations_mut().remove("kubectl.kubernetes.io/last-applied-configuration");
         });
-    let reconciling = reconcile(&tenant, &applications, changes, &process.telemetry)?;
+    tenant.meters.jobs.survey_applications(&process.telemetry.metrics, applications.clone());
+    let reconciling = reconcile(&tenant, &applications, changes, &process.telemetry);
     let reporter = tenant.clone();
     let election = process.election(&own_name).annotating(move || report::annotations(&reporter, &applications));
     let stop_serving = async {
@@ -86,7 +88,7 @@ fn reconcile<S: Stream<Item = Change<StoredApplication>> + Send + 'static>(
     applications: &Store<StoredApplication>,
     changes: S,
     telemetry: &Arc<Telemetry>,
-) -> anyhow::Result<impl Future<Output = ()> + use<S>> {
+) -> impl Future<Output = ()> + use<S> {
     let (to_schedules, run_changes) = futures::channel::mpsc::unbounded();
     let changes = changes.map(move |change| {
         let schedule = match &change {
@@ -97,9 +99,9 @@ fn reconcile<S: Stream<Item = Change<StoredApplication>> + Send + 'static>(
         let _ = schedule.map(|schedule| to_schedules.unbounded_send(schedule));
         change.map(|application| application.name_any())
     });
-    let schedules = schedule::reconciler(tenant.clone(), applications.clone(), run_changes, telemetry.clone())?;
+    let schedules = schedule::reconciler(tenant.clone(), applications.clone(), run_changes, telemetry.clone());
     let applications = application::run(tenant.clone(), applications.clone(), changes, telemetry.clone());
-    Ok(async {
+    async {
         tokio::select! { () = applications => {}, () = schedules => {} }
-    })
+    }
 }

@@ -1,7 +1,6 @@
 //! What the controller tells the manager.
 
 use crate::tenant::Tenant;
-use futures::FutureExt;
 use kube::runtime::reflector::Store;
 use sparktenant_api::{
     StringMap,
@@ -13,10 +12,9 @@ use sparktenant_api::{
 
 /// For the controller's Lease.
 pub fn annotations(tenant: &Tenant, applications: &Store<StoredApplication>) -> StringMap {
-    let listed = applications.wait_until_ready().now_or_never().is_some();
     let report = ControllerReport {
         version: sparktenant_runtime::VERSION.to_owned(),
-        jobs: listed.then(|| count(applications)),
+        jobs: sparktenant_runtime::watch::is_complete(applications).then(|| count(applications)),
         history: tenant.history.lock().clone(),
     };
     [(labels::REPORT.to_owned(), serde_json::json!(report).to_string())].into()
@@ -31,6 +29,7 @@ fn count(applications: &Store<StoredApplication>) -> JobCounts {
             _ if application.status.has_live_driver() => &mut counts.running,
             _ => &mut counts.waiting,
         } += 1;
+        counts.queued += i64::from(application.status.is_queued());
     }
     counts
 }

@@ -8,8 +8,7 @@ use kube::{
     api::{ApiResource, DeleteParams, DynamicObject, PostParams, Preconditions},
     runtime::reflector::{ObjectRef, Store},
 };
-use prometheus::IntCounter;
-use serde_json::{Value, json};
+use serde_json::json;
 use sparktenant_api::{
     application::StoredApplication,
     conditions::Notice,
@@ -31,7 +30,6 @@ const LONGEST_SLEEP: Duration = Duration::from_mins(5);
 struct Schedules {
     tenant: Arc<Tenant>,
     applications: Store<StoredApplication>,
-    skipped_ticks: IntCounter,
 }
 
 /// `run_changes` names each schedule whose runs have changed in `applications`.
@@ -40,37 +38,27 @@ pub fn reconciler(
     applications: Store<StoredApplication>,
     run_changes: impl Stream<Item = Change<String>> + Send + 'static,
     telemetry: Arc<Telemetry>,
-) -> anyhow::Result<impl Future<Output = ()>> {
-    let skipped_ticks = telemetry.register(IntCounter::new(
-        "sparktenant_schedule_skipped_ticks_total",
-        "Ticks of schedules that made no run.",
-    )?)?;
+) -> impl Future<Output = ()> {
     let (store, changes) = watch::cached(tenant.api::<StoredSchedule>(), Default::default(), |_| {});
+    tenant.meters.jobs.survey_schedules(&telemetry.metrics, store.clone());
     let names = stream::select_all([
         changes.map(|change| change.map(|schedule| schedule.name_any())).boxed(),
         run_changes.boxed(),
         tenant.setting_changes().map(|()| Change::All).boxed(),
     ]);
     let triggers = watch::objects(names, store.clone(), Some(tenant.namespace.clone()));
-    Ok(async move {
+    async move {
         // It fails only if the applications' watch is dropped, and then so are we.
         let _ = applications.wait_until_ready().await;
-        reconcile::run(
-            Arc::new(Schedules { tenant, applications, skipped_ticks }),
-            store,
-            triggers,
-            CONCURRENCY,
-            telemetry,
-        )
-        .await;
-    })
+        reconcile::run(Arc::new(Schedules { tenant, applications }), store, triggers, CONCURRENCY, telemetry).await;
+    }
 }
 
 impl Reconciler for Schedules {
     type Object = StoredSchedule;
 
     async fn reconcile(&self, stored: &StoredSchedule) -> Result<Option<Duration>> {
-        if stored.metadata.deletion_timestamp.is_some() || stored.spec.get("suspend") == Some(&Value::Bool(true)) {
+        if stored.metadata.deletion_timestamp.is_some() || stored.is_suspended() {
             return Ok(None);
         }
         let (now, settings) = (Timestamp::now(), self.tenant.settings());
@@ -103,10 +91,15 @@ impl Reconciler for Schedules {
             step.skipped = Some(refusal);
         }
         let next = step.status.next_run.as_ref().and_then(|tick| Duration::try_from(now.duration_until(tick.0)).ok());
-        let skipped = step.skipped.map(|why| Notice::warning("TickSkipped", why));
-        let count = u64::from(skipped.is_some());
-        self.record(stored, step.status, skipped).await?;
-        self.skipped_ticks.inc_by(count);
+        let (skipped, missed) = (u64::from(step.skipped.is_some()), step.missed as u64);
+        let notices = [
+            step.skipped.map(|why| Notice::warning("TickSkipped", why)),
+            (missed > 0)
+                .then(|| Notice::warning("TicksMissed", format!("{missed} more ticks passed while one was due"))),
+        ];
+        self.record(stored, step.status, notices.into_iter().flatten()).await?;
+        self.tenant.meters.skipped_ticks.inc_by(skipped);
+        self.tenant.meters.missed_ticks.inc_by(missed);
         Ok(Some(next.unwrap_or(LONGEST_SLEEP).min(LONGEST_SLEEP)))
     }
 }
@@ -157,11 +150,11 @@ impl Schedules {
         &self,
         stored: &StoredSchedule,
         status: ScheduledSparkApplicationStatus,
-        notice: Option<Notice>,
+        notices: impl IntoIterator<Item = Notice>,
     ) -> Result<()> {
         if status != stored.status {
             status::write(&self.tenant.api(), stored, &status).await?;
-            if let Some(notice) = notice {
+            for notice in notices {
                 self.tenant.events.publish(stored.object_ref(&()), &notice).await;
             }
         }

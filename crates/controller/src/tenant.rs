@@ -1,5 +1,6 @@
 //! The tenant as its controller knows it.
 
+use crate::metrics::Meters;
 use anyhow::Context as _;
 use futures::{Stream, StreamExt, stream};
 use k8s_openapi::{NamespaceResourceScope, api::core::v1::ConfigMap, jiff::Timestamp};
@@ -8,7 +9,6 @@ use kube::{
     api::{ApiResource, DynamicObject},
 };
 use parking_lot::Mutex;
-use prometheus::{IntCounterVec, IntGauge, opts};
 use sparktenant_api::{
     application::StoredApplication,
     connect::StoredConnect,
@@ -23,7 +23,13 @@ use sparktenant_spark::{
     schedule::{Schedule, in_template},
     submission::{self, Context, Submission},
 };
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::BTreeMap,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
+};
 use tokio::sync::watch::{Receiver, channel};
 use tracing::{info, warn};
 
@@ -32,8 +38,9 @@ pub struct Tenant {
     pub namespace: String,
     pub client: Client,
     pub events: Events,
-    pub queued: IntGauge,
-    pub audited: IntCounterVec,
+    pub meters: Meters,
+    /// How many jobs wait in the queue. Only the leader knows.
+    pub queued: AtomicUsize,
     /// How the History Server is doing. Only the leader knows.
     pub history: Mutex<Option<HistoryReport>>,
     settings: Receiver<Arc<TenantSettings>>,
@@ -64,13 +71,6 @@ pub type Verdict = Result<Vec<FieldError>, FieldError>;
 impl Tenant {
     /// Returns once the settings are known. If they then break or vanish, the last good ones stay in force.
     pub async fn follow(process: &Process, name: String, namespace: String) -> anyhow::Result<Self> {
-        let queued =
-            process.telemetry.register(IntGauge::new("sparktenant_queued_jobs", "Jobs that wait in the queue.")?)?;
-        let audited = opts!(
-            "sparktenant_policy_audit_violations_total",
-            "Restrictions that submitted jobs broke, of policies that only audit."
-        );
-        let audited = process.telemetry.register(IntCounterVec::new(audited, &["rule"])?)?;
         let config_maps = Api::namespaced(process.client.clone(), &process.options.system_namespace);
         let mut updates =
             Box::pin(watch::one(config_maps, &settings::controller_name(&name)).filter_map(async |config_map| {
@@ -94,8 +94,8 @@ impl Tenant {
             namespace,
             client: process.client.clone(),
             events,
-            queued,
-            audited,
+            meters: Meters::new(&process.telemetry.metrics)?,
+            queued: AtomicUsize::new(0),
             history: Mutex::default(),
             settings,
         })
@@ -121,7 +121,7 @@ impl Tenant {
 
     /// Why a new job cannot be queued, as far as this replica knows. Only the leader keeps the queue.
     pub fn queue_refusal(&self) -> Option<String> {
-        let waiting = usize::try_from(self.queued.get()).ok().filter(|waiting| *waiting > 0)?;
+        let waiting = Some(self.queued.load(Relaxed)).filter(|waiting| *waiting > 0)?;
         Limits::new(&self.settings().quota, []).is_full(waiting)
     }
 

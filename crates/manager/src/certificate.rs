@@ -75,6 +75,10 @@ impl Keys {
         entries.into_iter().filter_map(|(key, text)| Some((key.to_owned(), ByteString(text?.into_bytes())))).collect()
     }
 
+    pub fn expiry(&self) -> Option<Timestamp> {
+        expiry(&self.current.certificate)
+    }
+
     /// The keys one step on, and when to take the next step. `published` says whether the webhook
     /// configurations carry this `ca_bundle`.
     pub fn advance(mut self, host: &str, published: bool, timing: Timing, now: Timestamp) -> Result<(Self, Timestamp)> {

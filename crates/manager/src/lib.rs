@@ -5,6 +5,7 @@
 mod certificate;
 mod desired;
 mod health;
+mod metrics;
 mod namespace;
 mod objects;
 mod options;
@@ -13,6 +14,7 @@ mod probe;
 mod provision;
 mod reconcile;
 mod removal;
+mod rivals;
 mod rollout;
 mod status;
 mod sweep;
@@ -57,23 +59,28 @@ struct Manager {
     objects: Arc<Cache>,
     rollout: rollout::Rollout,
     prober: probe::Prober,
+    rivals: Arc<rivals::Rivals>,
+    meters: metrics::Meters,
 }
 
 /// Runs until SIGTERM, or until it loses its Lease.
 pub async fn run(options: Options) -> anyhow::Result<()> {
     let Options { process, fleet } = options;
     let installation = fleet.installation(&process.system_namespace)?;
-    let process = Process::start(process).await?;
+    let process = Process::start(process, None).await?;
     let client = process.client.clone();
 
     let (tenants, tenant_changes) = watch::cached(Api::all(client.clone()), Default::default(), |_| {});
     let (classes, class_changes) = watch::cached(Api::all(client.clone()), Default::default(), |_| {});
     let (namespaces, namespace_changes) = watch::cached(Api::all(client.clone()), Default::default(), |_| {});
     let (priority_classes, priority_changes) = watch::cached(Api::all(client.clone()), Default::default(), |_| {});
+    let objects = Arc::<Cache>::default();
     let manager = Arc::new(Manager {
+        meters: metrics::Meters::new(&process.telemetry.metrics, tenants.clone(), objects.clone())?,
         events: Events::new(client.clone(), "sparktenant.dev/manager", &process.options.identity),
         rollout: rollout::Rollout::new(fleet.controller_image, fleet.rollout_batch_size.get()),
-        objects: Arc::default(),
+        rivals: Arc::default(),
+        objects,
         prober: probe::Prober::default(),
         client,
         installation,
@@ -85,6 +92,8 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     let mut triggers = stream::select_all([
         watch::objects(worth_a_look(tenant_changes), manager.tenants.clone(), None).boxed(),
         watch::objects(priority_changes.map(|_| Change::All), manager.tenants.clone(), None).boxed(),
+        watch::objects(manager.rivals.watch(&manager.client).map(|()| Change::All), manager.tenants.clone(), None)
+            .boxed(),
         manager.tenants_naming(class_changes, |tenant| tenant.class_name().to_owned()).boxed(),
         manager.tenants_naming(namespace_changes, StoredTenant::job_namespace).boxed(),
         manager
@@ -139,6 +148,7 @@ impl Manager {
             self.namespaces.wait_until_ready()
         );
         self.objects.complete().await;
+        self.rivals.complete().await;
     }
 
     /// The tenants whose `named` object has changed.

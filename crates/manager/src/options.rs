@@ -2,6 +2,7 @@
 
 use crate::certificate::Timing;
 use anyhow::{Result, ensure};
+use k8s_openapi::api::networking::v1::NetworkPolicyPeer;
 use sparktenant_api::{field, tenant::ControllerSpec};
 use sparktenant_runtime::process::{self, duration};
 use std::{num::NonZeroUsize, time::Duration};
@@ -28,6 +29,12 @@ pub(crate) struct FleetOptions {
     /// The --lease-duration of controllers
     #[arg(long, env = "SPARKTENANT_CONTROLLER_LEASE_DURATION", default_value = "60s", value_parser = duration)]
     controller_lease_duration: Duration,
+    /// Put the prometheus.io annotations on the pods of controllers
+    #[arg(long, env = "SPARKTENANT_SCRAPE_ANNOTATIONS")]
+    scrape_annotations: bool,
+    /// JSON in the form of a NetworkPolicy's `from`: the scrapers that may reach the pods of isolated tenants
+    #[arg(long, env = "SPARKTENANT_METRICS_FROM", default_value = "[]", value_parser = peers)]
+    metrics_from: Peers,
     /// How many tenants move to a new controller image at a time
     #[arg(long, env = "SPARKTENANT_ROLLOUT_BATCH_SIZE", default_value = "3")]
     pub rollout_batch_size: NonZeroUsize,
@@ -43,6 +50,13 @@ pub(crate) struct FleetOptions {
     /// How long a tenant's removal waits for stopped jobs to end, and later for deleted objects to go
     #[arg(long, env = "SPARKTENANT_REMOVAL_GRACE", default_value = "2m", value_parser = duration)]
     removal_grace: Duration,
+}
+
+/// An alias, or clap would take it for a flag that repeats.
+type Peers = Vec<NetworkPolicyPeer>;
+
+fn peers(json: &str) -> Result<Peers> {
+    Ok(field::decode("metricsFrom", &serde_json::from_str(json)?)?)
 }
 
 fn controller_defaults(json: &str) -> Result<ControllerSpec> {
@@ -61,6 +75,8 @@ pub(crate) struct Installation {
     pub service_account: String,
     pub controller: ControllerSpec,
     pub controller_lease_duration: Duration,
+    pub scrape_annotations: bool,
+    pub metrics_from: Peers,
     pub certificates: Timing,
     pub orphan_grace: Duration,
     pub removal_grace: Duration,
@@ -82,6 +98,8 @@ impl FleetOptions {
             service_account: self.service_account.clone(),
             controller: self.controller_defaults.clone(),
             controller_lease_duration: self.controller_lease_duration,
+            scrape_annotations: self.scrape_annotations,
+            metrics_from: self.metrics_from.clone(),
             certificates: Timing { lifetime: self.certificate_lifetime, overlap: self.certificate_overlap },
             orphan_grace: self.orphan_grace,
             removal_grace: self.removal_grace,

@@ -42,6 +42,7 @@ impl<'a> Pass<'a> {
             tenant,
             writer: Writer::new(
                 &manager.client,
+                &manager.meters.repairs,
                 tenant.name,
                 manager.objects_of(tenant.name, |namespace| namespace == tenant.namespace),
             ),
@@ -125,6 +126,7 @@ impl<'a> Pass<'a> {
 
         if self.status != *before {
             sparktenant_runtime::status::write(&self.manager.tenant_api(), self.stored, &self.status).await?;
+            self.manager.meters.moved(self.stored, &self.status, Timestamp::now());
             if let Some(notice) = status::notice(&before.conditions, &self.status.conditions) {
                 self.manager.events.publish(self.stored.object_ref(&()), &notice).await;
             }

@@ -2,17 +2,9 @@
 //! certificate may be in the way, and with `failurePolicy: Ignore` nothing else would show it.
 
 use crate::{desired::Tenant, status::Part};
-use kube::{
-    Api, Client, Resource,
-    api::{ApiResource, DynamicObject, PostParams},
-};
+use kube::Client;
 use parking_lot::Mutex;
-use serde_json::json;
-use sparktenant_api::{
-    application::SparkApplication,
-    settings::{PROBE_ANNOTATION, PROBE_ANSWER},
-};
-use sparktenant_runtime::reconcile::Error;
+use sparktenant_runtime::probe;
 use std::{
     collections::HashMap,
     time::{Duration, Instant},
@@ -36,21 +28,11 @@ impl Prober {
         {
             return answering;
         }
-        let resource = ApiResource::erase::<SparkApplication>(&());
-        let spec = json!({"mainApplicationFile": "local:///probe.py"});
-        let mut probe = DynamicObject::new("sparktenant-probe", &resource).data(json!({"spec": spec}));
-        probe.meta_mut().annotations = Some([(PROBE_ANNOTATION.to_owned(), String::new())].into());
-
-        let applications = Api::namespaced_with(client.clone(), tenant.namespace, &resource);
-        let outcome = applications.create(&PostParams { dry_run: true, field_manager: None }, &probe).await;
-        let cause = match outcome.map_err(|error| Error::from(error).to_string()) {
-            Err(refusal) if refusal.contains(PROBE_ANSWER) => {
-                self.answered.lock().insert(tenant.name.to_owned(), Instant::now());
-                return answering;
-            }
-            Err(refusal) => refusal,
-            Ok(_) => "the API server went on without them".to_owned(),
+        let Err(error) = probe::webhooks(client, tenant.namespace).await else {
+            self.answered.lock().insert(tenant.name.to_owned(), Instant::now());
+            return answering;
         };
+        let cause = error.map_or_else(|| "the API server went on without them".to_owned(), |error| error.to_string());
         let mend = "If this lasts, let the API server reach port 9443 of the controller's pods, or set webhooks.enabled: false";
         Part::progressing("WebhookNotAnswering", format!("the webhooks did not answer a dry run: {cause}. {mend}"))
     }

@@ -16,12 +16,12 @@ use k8s_openapi::{
     },
     apimachinery::pkg::apis::meta::v1::OwnerReference,
 };
-use kube::{Resource, ResourceExt};
+use kube::{Resource, ResourceExt, runtime::reflector::ObjectRef};
 use sparktenant_api::{
     conditions,
     tenant::{
         Account, NamespaceOrigin, NamespaceStatus,
-        condition::{ACCESS, CONTROLLER, GUARD_RAILS, NAMESPACE, UP_TO_DATE, WEBHOOKS},
+        condition::{ACCESS, CONTROLLER, GUARD_RAILS, NAMESPACE, SOLE_OPERATOR, UP_TO_DATE, WEBHOOKS},
     },
 };
 use sparktenant_runtime::reconcile::Result;
@@ -89,6 +89,10 @@ impl Pass<'_> {
                 ),
             },
         );
+        let namespace = self.manager.namespaces.get(&ObjectRef::new(name));
+        if let Some(namespace) = namespace {
+            self.findings.aside(SOLE_OPERATOR, self.manager.rivals.finding(name, namespace.labels()));
+        }
         // Guard rails before rights, and rights before the controller that starts jobs.
         self.ensure_all(GUARD_RAILS, self.tenant.guard_rails(origin)?).await?;
         self.findings.report(GUARD_RAILS, Part::ready("Applied", "the guard rails are as specified"));

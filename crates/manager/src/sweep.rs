@@ -53,7 +53,7 @@ impl Manager {
         let mut ours = objects.values().filter(|live| live.key.kind != Kind::Pod).peekable();
         let due = ours.peek().is_some() && ours.all(|live| self.is_past_grace(&live.object.metadata));
         if due && self.tenant_api().get_opt(tenant).await?.is_none() {
-            let failures = Writer::new(&self.client, tenant, objects).prune().await;
+            let failures = Writer::new(&self.client, &self.meters.repairs, tenant, objects).prune().await;
             return failures.into_iter().next().map_or(Ok(()), |(_, error)| Err(error));
         }
         Ok(())

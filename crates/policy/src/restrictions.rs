@@ -63,6 +63,16 @@ pub fn check(policies: &Policies, job: &Subject) -> Vec<Violation> {
     violations
 }
 
+/// The names of the restrictions.
+pub fn rules() -> impl Iterator<Item = &'static str> {
+    CHECKS.into_iter().map(|(rule, _)| rule)
+}
+
+/// The restriction that a message of [`check`]'s speaks of, even once it is only text in a job's status.
+pub fn rule_in(message: &str) -> Option<&'static str> {
+    rules().find(|rule| message.ends_with(&format!("'s policy.{rule})")))
+}
+
 impl Subject<'_> {
     /// Each value at `field` in each pod, with the path of the pod's role.
     fn values(&self, field: &str) -> Vec<(String, &Value)> {

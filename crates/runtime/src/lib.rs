@@ -5,6 +5,8 @@ pub mod events;
 pub mod http;
 pub mod lease;
 pub mod logging;
+pub mod metrics;
+pub mod probe;
 pub mod process;
 pub mod reconcile;
 pub mod status;

@@ -3,6 +3,7 @@
 use crate::{
     lease::{Election, Fence},
     logging,
+    metrics::Metrics,
     telemetry::Telemetry,
 };
 use anyhow::{Context, Result};
@@ -62,10 +63,12 @@ pub struct Process {
 }
 
 impl Process {
-    pub async fn start(options: Options) -> Result<Self> {
+    /// `tenant` is the one that a controller serves.
+    pub async fn start(options: Options, tenant: Option<&str>) -> Result<Self> {
         anyhow::ensure!(options.lease_duration >= Duration::from_secs(3), "--lease-duration must be at least 3s");
         let shutdown = cancelled_by_signals()?;
-        let telemetry = Telemetry::serve(crate::http::listen(options.metrics_address, METRICS_PORT).await?)?;
+        let listener = crate::http::listen(options.metrics_address, METRICS_PORT).await?;
+        let telemetry = Telemetry::serve(listener, Metrics::new(tenant)?)?;
 
         let mut config = Config::infer().await.context("finding the cluster: run in a pod, or set KUBECONFIG")?;
         // kube would retry beneath the fence, and so could write after the Lease is lost. Every caller has its own back-off.

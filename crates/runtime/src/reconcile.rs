@@ -30,6 +30,8 @@ pub enum Error {
     Api(#[from] kube::Error),
     #[error("the cache is behind the API server")]
     Stale,
+    #[error("the API server took too long")]
+    Timeout,
     #[error("{0:#}")]
     Other(#[from] anyhow::Error),
 }
@@ -58,6 +60,20 @@ impl Error {
             ["cannot create resource", "cannot set blockOwnerDeletion", "status unknown for quota", "not yet ready"];
         matches!(self.code(), Some(400 | 403 | 413 | 422))
             && !passing.iter().any(|sign| self.to_string().contains(sign))
+    }
+
+    /// One of a few words, for a metric's label.
+    pub fn cause(&self) -> &'static str {
+        match (self, self.code()) {
+            (_, Some(401 | 403)) => "forbidden",
+            (_, Some(404)) => "not_found",
+            (_, Some(429)) => "throttled",
+            (Self::Timeout, _) | (_, Some(504)) => "timeout",
+            (_, Some(400..=499)) => "invalid",
+            (_, Some(_)) => "server",
+            (Self::Api(_), None) => "connection",
+            _ => "other",
+        }
     }
 
     /// Whether we acted on an old view, which is routine and mends itself.
@@ -98,19 +114,13 @@ pub async fn run<R: Reconciler>(
         let attempt = async move {
             let began = Instant::now();
             let outcome = tokio::time::timeout(DEADLINE, reconciler.reconcile(&object)).await;
-            let outcome = outcome.unwrap_or_else(|_| Err(anyhow::anyhow!("the API server took too long").into()));
-            let result = match &outcome {
-                Ok(_) => "ok",
-                Err(error) if error.is_stale() => {
-                    debug!(%error, "retrying");
-                    "conflict"
-                }
-                Err(error) => {
-                    warn!(%error, "failed, and will be retried");
-                    "error"
-                }
-            };
-            telemetry.reconciled(&kind, result, began.elapsed());
+            let outcome = outcome.unwrap_or(Err(Error::Timeout));
+            match &outcome {
+                Ok(_) => {}
+                Err(error) if error.is_stale() => debug!(%error, "retrying"),
+                Err(error) => warn!(%error, "failed, and will be retried"),
+            }
+            telemetry.reconciled(&kind, outcome.as_ref().err(), began.elapsed());
             outcome.map(|again| again.map_or_else(Action::await_change, Action::requeue))
         };
         attempt.instrument(span)

@@ -1,6 +1,6 @@
 //! Watches that log their errors and keep going.
 
-use futures::{Stream, StreamExt, future::ready, stream};
+use futures::{FutureExt, Stream, StreamExt, future::ready, stream};
 use kube::{
     Api, Resource,
     api::ListParams,
@@ -128,4 +128,9 @@ pub async fn wait_for_access<K: Resource + Clone + DeserializeOwned + Debug>(api
         warn!(path = api.resource_url(), %error, "not ready, since this cannot be listed");
         tokio::time::sleep(Duration::from_secs(2)).await;
     }
+}
+
+/// Whether the cache has listed its objects. A replica that does not lead never does.
+pub fn is_complete<K: Resource<DynamicType = ()> + Clone>(store: &Store<K>) -> bool {
+    store.wait_until_ready().now_or_never().is_some()
 }

@@ -23,6 +23,7 @@ use sparktenant_api::{
 
 /// Of the server's objects, and its `{{$appName}}`.
 pub const NAME: &str = "spark-history";
+pub const PORT_NAME: &str = "http";
 const PORT: i32 = 18080;
 const CLAIM_FOLDER: &str = "/var/spark-events";
 const CONF_FOLDER: &str = "/etc/spark-history";
@@ -84,7 +85,7 @@ pub fn server(settings: &TenantSettings, namespace: &str) -> Result<Option<Serve
         subject,
         ui.url_format.as_deref(),
         NAME.to_owned(),
-        exposure::port("http", PORT, PORT),
+        exposure::port(PORT_NAME, PORT, PORT),
         selector.clone(),
     );
     let endpoint = endpoint.map_err(|message| FieldError::new("spec.ui.urlFormat", message))?;
@@ -175,7 +176,11 @@ fn pod(settings: &TenantSettings, place: Place) -> Result<PodSpec, FieldError> {
         image: Some(image.to_owned()),
         // Arguments, so that the image's entrypoint still sets up a user whose id it does not know.
         args: Some(vec!["bash".to_owned(), "-c".to_owned(), script]),
-        ports: Some(vec![ContainerPort { name: Some("http".to_owned()), container_port: PORT, ..Default::default() }]),
+        ports: Some(vec![ContainerPort {
+            name: Some(PORT_NAME.to_owned()),
+            container_port: PORT,
+            ..Default::default()
+        }]),
         readiness_probe: Some(Probe { tcp_socket: Some(listening), period_seconds: Some(5), ..Default::default() }),
         // Spark gives it a heap of 1g.
         resources: Some(ResourceRequirements {

@@ -1,27 +1,59 @@
 //! The `sparktenant` command.
 
+mod cluster;
+mod logs;
 mod manifests;
+mod migrate;
+mod output;
 mod policy;
 mod preview;
 mod render;
+mod submit;
+mod tenants;
+mod ui;
+mod why;
 
-use anyhow::Context as _;
-use clap::Parser;
+use anyhow::Result;
+use clap::{CommandFactory, FromArgMatches, Parser, error::ErrorKind};
+use cluster::Connection;
 use sparktenant_runtime::{logging, process};
-use std::{
-    io::{self, Write},
-    process::ExitCode,
-};
+use std::{path::Path, process::ExitCode};
 
 /// A multi-tenant Spark orchestrator for Kubernetes
 #[derive(Parser)]
 #[command(name = "sparktenant", version)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+#[derive(clap::Subcommand)]
 enum Command {
+    /// Show each tenant's readiness, version, jobs and use of its quota
+    Tenants(tenants::Options),
+    /// Create SparkApplications, and with --wait follow one to its end
+    ///
+    /// Exits with 0 if the job completed, 3 if it failed or was deleted, 4 if --timeout passed, and 1 on any other error.
+    Submit(submit::Options),
+    /// Print the log of a job's driver or of one of its executors
+    Logs(logs::Options),
+    /// Print the URI of a job's Spark UI, forwarding a port if it is inside the cluster
+    Ui(ui::Options),
+    /// Say why a job, schedule, Connect server or tenant waits or has failed, and what to do
+    Why(why::Options),
+    /// Plan a namespace's move from Kubeflow's operator; it changes nothing
+    ///
+    /// Exits with 1 if a schedule, Connect server or unfinished job would be refused.
+    Migrate(migrate::Options),
     /// Print the objects that a SparkApplication would become, without a cluster
     Render(render::Options),
     /// Try out a policy before it is applied
     #[command(subcommand)]
     Policy(policy::Command),
+    /// Print a shell's completion script
+    Completion { shell: clap_complete::Shell },
     /// Turn each SparkTenant into a namespace, RBAC, a controller and webhooks (the chart runs this)
     Manager(Box<sparktenant_manager::Options>),
     /// Run one tenant's jobs and serve its webhooks (the manager runs this)
@@ -29,27 +61,53 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
-    match Command::parse() {
-        Command::Render(options) => conclude(render::run(&options)),
-        Command::Policy(policy::Command::Check(options)) => conclude(process::block_on(policy::check(options))),
-        Command::Manager(options) => serve(options.process.logs, sparktenant_manager::run(*options)),
-        Command::Controller(options) => serve(options.process.logs, sparktenant_controller::run(*options)),
+    let Arguments { command, connection } = parse();
+    let outcome = match command {
+        Command::Manager(options) => return serve(options.process.logs, sparktenant_manager::run(*options)),
+        Command::Controller(options) => return serve(options.process.logs, sparktenant_controller::run(*options)),
+        Command::Render(options) => render::run(&options, connection.namespace.as_deref()),
+        Command::Completion { shell } => completion(shell),
+        Command::Tenants(options) => process::block_on(tenants::run(options, &connection)),
+        Command::Submit(options) => process::block_on(submit::run(options, &connection)),
+        Command::Logs(options) => process::block_on(logs::run(options, &connection)),
+        Command::Ui(options) => process::block_on(ui::run(options, &connection)),
+        Command::Why(options) => process::block_on(why::run(options, &connection)),
+        Command::Migrate(options) => process::block_on(migrate::run(options, &connection)),
+        Command::Policy(policy::Command::Check(options)) => process::block_on(policy::check(options, &connection)),
+    };
+    match outcome {
+        Err(error) if !error.is::<output::Closed>() => {
+            output::error(&cluster::explain(&error));
+            error.downcast_ref::<submit::Ending>().map_or(ExitCode::FAILURE, submit::Ending::exit_code)
+        }
+        _ => ExitCode::SUCCESS,
     }
 }
 
-fn conclude(outcome: anyhow::Result<()>) -> ExitCode {
-    outcome.inspect_err(|error| eprintln!("error: {error:#}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
-}
-
-/// A reader such as `head` may stop early.
-fn print(text: &str) -> anyhow::Result<()> {
-    match io::stdout().write_all(text.as_bytes()) {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error).context("writing the output"),
-        _ => Ok(()),
+fn parse() -> Arguments {
+    let program = std::env::args_os().next().unwrap_or_default();
+    let is_plugin = Path::new(&program).file_stem().is_some_and(|name| name == "kubectl-sparktenant");
+    let mut command = Arguments::command().bin_name(if is_plugin { "kubectl sparktenant" } else { "sparktenant" });
+    let arguments = Arguments::from_arg_matches(&command.get_matches_mut()).unwrap_or_else(|error| error.exit());
+    let takes_no_cluster = match &arguments.command {
+        Command::Policy(policy::Command::Check(options)) => options.is_offline(),
+        other => matches!(other, Command::Render(_) | Command::Manager(_) | Command::Controller(_)),
+    };
+    if takes_no_cluster && arguments.connection.names_cluster() {
+        command
+            .error(ErrorKind::ArgumentConflict, "--kubeconfig, --context and --as do not apply here; remove them")
+            .exit();
     }
+    arguments
 }
 
-fn serve(logs: logging::Options, service: impl Future<Output = anyhow::Result<()>>) -> ExitCode {
+fn completion(shell: clap_complete::Shell) -> Result<()> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Arguments::command(), "sparktenant", &mut script);
+    output::print(&String::from_utf8_lossy(&script))
+}
+
+fn serve(logs: logging::Options, service: impl Future<Output = Result<()>>) -> ExitCode {
     logging::init(logs);
     match process::block_on(service) {
         Ok(()) => ExitCode::SUCCESS,
@@ -58,4 +116,10 @@ fn serve(logs: logging::Options, service: impl Future<Output = anyhow::Result<()
             ExitCode::FAILURE
         }
     }
+}
+
+#[cfg(test)]
+#[test]
+fn the_flags_are_consistent() {
+    Arguments::command().debug_assert();
 }

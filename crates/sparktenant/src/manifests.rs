@@ -4,7 +4,7 @@ use crate::preview::{ConfigMaps, Job};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::{Resource, api::ObjectMeta};
-use serde_json::Value;
+use serde_json::{Value, json};
 use sparktenant_api::{
     application::StoredApplication,
     connect::StoredConnect,
@@ -125,6 +125,18 @@ impl Manifest {
         } else {
             None
         })
+    }
+
+    /// The object as written, less what a copy of a stored job carries and the API server would refuse.
+    pub fn for_submission(&self) -> Result<Value> {
+        let mend = "submit creates only SparkApplications; apply this with kubectl, and leave it out here";
+        ensure!(self.is::<StoredApplication>(), "{}: {mend}", self.origin);
+        self.parts::<StoredApplication>("spec")?;
+        let mut object = Value::Object(self.fields.clone());
+        let stored = json!({"resourceVersion": null, "uid": null, "managedFields": null, "ownerReferences": null});
+        let is_copy = object.pointer("/metadata/uid").is_some();
+        json_patch::merge(&mut object, &json!({"status": null, "metadata": if is_copy { stored } else { json!({}) }}));
+        Ok(object)
     }
 
     fn is<K: Resource<DynamicType = ()>>(&self) -> bool {

@@ -77,14 +77,18 @@ impl Job {
         }
     }
 
-    /// The names of the ConfigMaps that hold its shared templates.
-    pub fn config_maps(&self) -> Vec<String> {
-        let spec = match self {
+    /// Where its driver and executors are described.
+    pub fn spec(&self) -> Option<&serde_json::Value> {
+        match self {
             Self::Application(application) => Some(&application.spec),
             Self::Schedule(schedule) => schedule.spec.get("template"),
             Self::Connect(connect) => Some(&connect.spec),
-        };
-        let application = StoredApplication { spec: spec.cloned().unwrap_or_default(), ..Default::default() };
+        }
+    }
+
+    /// The names of the ConfigMaps that hold its shared templates.
+    pub fn config_maps(&self) -> Vec<String> {
+        let application = StoredApplication { spec: self.spec().cloned().unwrap_or_default(), ..Default::default() };
         submission::shared_templates(&application).into_iter().map(|template| template.config_map).collect()
     }
 

@@ -2,8 +2,8 @@
 
 use crate::{
     manifests::{self, Manifest},
+    output::{self, Format, print},
     preview::{Job, Tenant},
-    print,
 };
 use anyhow::{Context as _, Result, bail, ensure};
 use kube::ResourceExt;
@@ -28,19 +28,18 @@ pub struct Options {
     explain: bool,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Format {
-    Yaml,
-    Json,
-}
-
-pub fn run(options: &Options) -> Result<()> {
+/// `namespace` is for jobs that name none.
+pub fn run(options: &Options, namespace: Option<&str>) -> Result<()> {
     let tenant = options.tenant.as_deref().map(read_tenant).transpose()?;
+    if let Some((given, tenant)) = namespace.zip(tenant.as_ref()).filter(|(given, tenant)| *given != tenant.namespace) {
+        bail!("-n says {given}, but tenant {} runs its jobs in {}; leave it out", tenant.name, tenant.namespace);
+    }
     let manifests = manifests::read_all(&options.files)?;
     let (mut items, mut any) = (Vec::new(), false);
     for manifest in &manifests {
         if let Some(job) = manifest.job()? {
-            let plain = Tenant::plain(job.namespace().unwrap_or_else(|| "default".to_owned()));
+            let plain =
+                Tenant::plain(namespace.map(str::to_owned).or(job.namespace()).unwrap_or_else(|| "default".to_owned()));
             let rendered = render(&job, manifest, &manifests, tenant.as_ref().unwrap_or(&plain), options.explain);
             items.extend(rendered.with_context(|| manifest.origin.clone())?);
             any = true;
@@ -48,11 +47,7 @@ pub fn run(options: &Options) -> Result<()> {
     }
     ensure!(any, "the input holds no SparkApplication, ScheduledSparkApplication or SparkConnect");
     let list = json!({"apiVersion": "v1", "kind": "List", "items": items});
-    match options.output {
-        _ if options.explain => Ok(()),
-        Format::Yaml => print(&serde_saphyr::to_string(&list)?),
-        Format::Json => print(&format!("{list:#}\n")),
-    }
+    if options.explain { Ok(()) } else { options.output.print(&list) }
 }
 
 fn render(
@@ -74,7 +69,7 @@ fn render(
     }
     let submission = job.build(tenant, &config_maps)?;
     for warning in submission.remarks() {
-        eprintln!("warning: {}: {}", manifest.origin, job.locate(warning));
+        output::warning(&format!("{}: {}", manifest.origin, job.locate(warning)));
     }
     let group = submission.pod_group.map(|(_, group)| json!(group));
     let companions = submission.companions.iter().map(|companion| json!(companion));

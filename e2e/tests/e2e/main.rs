@@ -1,4 +1,6 @@
+mod commands;
 mod image;
 mod jobs;
+mod prometheus;
 mod queue;
 mod reach;

@@ -100,7 +100,7 @@ fn a_real_client_runs_a_query_through_a_spark_connect() {
     let uri = connect.wait_for_condition("Exposed", true, "Published");
     assert_eq!(uri, "sc://sql.localhost:8002");
     // A gRPC server answers a plain request with 415.
-    wait_for_page("http://sql.localhost:8002/", "HTTP/1.1 415");
+    wait_for_page("http://sql.localhost:8002/", "HTTP/1.0 415");
     let mut client = Command::new("python");
     assert_eq!(
         run(client.env("PATH", tools("connect-client")).arg(repository().join("e2e/jobs/connect_client.py")).arg(uri)),

@@ -21,12 +21,8 @@ use tokio::{
 const TICK: Duration = Duration::from_millis(50);
 
 /// Cargo's output folder, where the test program lies under `deps`.
-fn profile_folder() -> PathBuf {
+pub(crate) fn profile_folder() -> PathBuf {
     std::env::current_exe().expect("finding the test program").ancestors().nth(2).expect("a Cargo layout").to_owned()
-}
-
-pub(crate) fn program() -> PathBuf {
-    profile_folder().join("sparktenant-under-test")
 }
 
 /// Logs outlive the cluster, until this test program runs again.
@@ -104,7 +100,7 @@ pub(super) async fn supervise(node: Arc<Node>, replica: Arc<Replica>, pod: Pod, 
 
 fn launch(node: &Node, replica: &Replica, container: &Container, kubeconfig: &Path) -> Child {
     let log = File::options().create(true).append(true).open(&replica.log).expect("opening a log");
-    let mut command = Command::new(program());
+    let mut command = Command::new(crate::program());
     command.args(container.args.iter().flatten()).env_clear();
     // The only variable that our pods take from a field is the pod's name.
     command.envs(

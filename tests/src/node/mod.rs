@@ -6,7 +6,7 @@
 mod container;
 mod network;
 
-pub(crate) use container::program;
+pub(crate) use container::profile_folder;
 pub use network::{Call, Fault};
 
 use crate::{Kube, RUNTIME, SYSTEM, eventually};
@@ -88,8 +88,25 @@ impl Replica {
         RUNTIME.block_on(network::get(self.address, path)).unwrap_or_default()
     }
 
+    /// The sum of the series that have this name and these labels, which are written as in `name a="b" c="d"`.
+    pub fn metric(&self, selector: &str) -> Option<f64> {
+        let (name, labels) = selector.split_once(' ').unwrap_or((selector, ""));
+        let is_it = |series: &str| {
+            series.split('{').next() == Some(name) && labels.split(' ').all(|label| series.contains(label))
+        };
+        let page = self.get("/metrics");
+        let samples = page.lines().filter_map(|line| line.rsplit_once(' ')).filter(|(series, _)| is_it(series));
+        samples.map(|(_, value)| value.parse::<f64>().expect("a number")).reduce(|sum, value| sum + value)
+    }
+
+    #[track_caller]
+    pub fn wait_for_metric(&self, selector: &str, value: impl Into<f64>) {
+        let value = Some(value.into());
+        crate::until(&format!("{selector} to be {value:?}"), || self.metric(selector), |seen| *seen == value);
+    }
+
     pub fn is_leader(&self) -> bool {
-        self.get("/metrics").contains("\nsparktenant_leader 1")
+        self.metric("sparktenant_leader") == Some(1.0)
     }
 }
 
@@ -136,7 +153,7 @@ impl Node {
                     None if pod.annotations().contains_key(HOLD) => {}
                     None => self.confirm_deletion(&path, &pod).await,
                 }
-            } else if !known.insert(pod.uid()) {
+            } else if spec.scheduling_gates.iter().flatten().next().is_some() || !known.insert(pod.uid()) {
             } else if spec.node_selector.is_some_and(|selector| selector.contains_key("nowhere")) {
                 let condition = json!({"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "message": "0/1 nodes match"});
                 self.admin

@@ -1,5 +1,7 @@
 //! The chart and the CRDs, each test on a cluster of its own.
 
+mod monitoring;
+
 use sparktenant_tests::*;
 use std::process::Command;
 

@@ -2,17 +2,22 @@
 
 mod admission;
 mod adoption;
+mod clients;
+mod commands;
 mod connect;
 mod examples;
 mod exposure;
 mod faults;
 mod history;
 mod life_cycle;
+mod metrics;
+mod migrate;
 mod policy;
 mod queue;
 mod schedulers;
 mod schedules;
 mod submission;
+mod why;
 
 use sparktenant_tests::*;
 use std::sync::LazyLock;
@@ -37,4 +42,9 @@ fn pods_created(team: &Team) -> usize {
         .iter()
         .filter(|call| call.code == 201 && call.path.contains("/pods?"))
         .count()
+}
+
+/// With a member in each role, for [`Team::run_as`].
+fn team_with_members(spec: Value) -> Team {
+    Cluster::shared().tenant(merged(spec, &json!({"members": one_of_each_role(MEMBERS)})))
 }

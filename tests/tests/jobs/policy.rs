@@ -145,10 +145,8 @@ fn a_restriction_refuses_at_apply_or_in_status_and_in_audit_mode_warns_and_count
     );
     team.submit("audited", json!({})).driver();
     assert_contains(job.wait_for_event("PolicyViolation"), words);
-    assert_contains(
-        cluster.node.leader(&team.name).get("/metrics"),
-        "sparktenant_policy_audit_violations_total{rule=\"allowedRegistries\"} 2\n",
-    );
+    let audited = r#"sparktenant_policy_audit_violations_total rule="allowedRegistries""#;
+    assert_eq!(cluster.node.leader(&team.name).metric(audited), Some(2.0));
 }
 
 #[test]
@@ -177,15 +175,14 @@ fn policy_check_reads_the_cluster_and_changes_nothing_and_works_for_an_owner() {
     team.submit("small", json!({})).driver();
     team.submit("wide", json!({"executor": {"instances": 4}})).driver();
     let check = |user: Option<&str>, mut object: Value, policy: Value| {
-        let file = tempfile::NamedTempFile::new().unwrap();
         object["spec"]["policy"] = policy;
-        std::fs::write(&file, object.to_string()).unwrap();
-        cluster.sparktenant(user, &["policy", "check", "-f", file.path().to_str().unwrap()])
+        user.map_or_else(|| Kube::clone(cluster), |user| cluster.as_user(user))
+            .sparktenant("policy check -f -", &object.to_string())
     };
     let before = [class.get(), team.get()["spec"].take()];
 
     let report =
-        check(None, class.get(), json!({"maxPerJob": {"executors": 2}, "enforced": annotated("new")})).unwrap_err();
+        check(None, class.get(), json!({"maxPerJob": {"executors": 2}, "enforced": annotated("new")})).failure(1);
     assert_contains(&report, "SparkApplication wide would be refused: spec.executor: the job may have 4 executors");
     assert_contains(
         &report,
@@ -194,7 +191,7 @@ fn policy_check_reads_the_cluster_and_changes_nothing_and_works_for_an_owner() {
 
     let report =
         check(Some(&format!("{}-owner", class.name)), team.get(), json!({"defaults": {"executor": {"cores": 3}}}))
-            .unwrap_err();
+            .failure(1);
     assert_contains(&report, "wide would be refused: spec.executor: the driver and 4 executors request 13 of cpu");
     assert_eq!([class.get(), team.get()["spec"].take()], before);
 }

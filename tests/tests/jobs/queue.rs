@@ -68,9 +68,7 @@ fn runs_of_schedules_that_tick_together_queue_too() {
         schedule.wait("to be scheduled", |schedule| schedule["status"]["nextRun"].is_string());
         schedule.patch_status(json!({"nextRun": "2020-01-01T00:00:00Z"}));
     }
-    eventually("two runs to wait", || {
-        Cluster::shared().node.leader(&team.name).get("/metrics").contains("sparktenant_queued_jobs 2\n")
-    });
+    Cluster::shared().node.leader(&team.name).wait_for_metric("sparktenant_queued_jobs", 2);
     eventually("one driver", || pods_created(&team) == 1);
 }
 

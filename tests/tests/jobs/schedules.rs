@@ -91,7 +91,7 @@ fn forbid_skips_a_tick_with_an_event_and_a_metric() {
     assert_eq!(tick(&schedule, 2002).name, first.name);
     assert_contains(schedule.wait_for_event("TickSkipped"), &first.name);
     eventually("the metric", || {
-        cluster.node.leader(&team.name).get("/metrics").contains("sparktenant_schedule_skipped_ticks_total 1\n")
+        cluster.node.leader(&team.name).metric("sparktenant_schedule_skipped_ticks_total") == Some(1.0)
     });
 
     first.driver().exit(0);

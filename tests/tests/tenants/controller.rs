@@ -32,10 +32,7 @@ fn manager_and_controller_serve_metrics_and_health_and_log_json_without_keys() {
         assert_contains(replica.get("/healthz"), "200 OK");
         assert_contains(replica.get("/readyz"), "200 OK");
         assert_contains(replica.get("/nothing"), "404");
-        assert_contains(
-            replica.get("/metrics"),
-            &format!("sparktenant_reconciles_total{{kind=\"{kind}\",result=\"ok\"}}"),
-        );
+        assert!(replica.metric(&format!(r#"sparktenant_reconciles_total kind="{kind}" result="ok""#)) > Some(0.0));
         let log = replica.log();
         assert!(!log.contains("PRIVATE KEY") && !log.contains("hunter2"));
         for line in log.split_inclusive('\n').filter(|line| line.ends_with('\n')) {

@@ -1505,6 +1505,10 @@ spec:
                     description: Stored jobs that ended FAILED.
                     format: int64
                     type: integer
+                  queued:
+                    description: Those of the waiting jobs that are in the queue.
+                    format: int64
+                    type: integer
                   running:
                     description: Jobs whose driver is starting or running.
                     format: int64

@@ -42,7 +42,14 @@ fn is_zero(count: &i32) -> bool {
     *count == 0
 }
 
+/// How the `errorMessage` of a job in the queue starts. Kubeflow's CRD would drop any other sign of it.
+pub const QUEUED: &str = "the job is queued at position";
+
 impl SparkApplicationStatus {
+    pub fn is_queued(&self) -> bool {
+        self.application_state.error_message.starts_with(QUEUED)
+    }
+
     pub fn state(&self) -> State {
         self.application_state.state
     }
@@ -66,7 +73,7 @@ pub struct ApplicationState {
 }
 
 /// Clients switch on these values, so we add none.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, strum::Display, strum::EnumIter)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
 #[strum(serialize_all = "SCREAMING_SNAKE_CASE")]
 pub enum State {

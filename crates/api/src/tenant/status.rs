@@ -17,6 +17,7 @@ pub mod condition {
     pub const CONTROLLER: &str = "ControllerReady";
     pub const WEBHOOKS: &str = "WebhooksReady";
     pub const HISTORY: &str = "HistoryReady";
+    pub const SOLE_OPERATOR: &str = "SoleOperator";
     pub const UP_TO_DATE: &str = "UpToDate";
     pub const DRAIN_TIMED_OUT: &str = "DrainTimedOut";
     pub const DRAINED: &str = "Drained";
@@ -73,6 +74,8 @@ pub enum NamespaceOrigin {
 pub struct JobCounts {
     /// Unfinished jobs without a driver: new, held back, suspended or between attempts.
     pub waiting: i64,
+    /// Those of the waiting jobs that are in the queue.
+    pub queued: i64,
     /// Jobs whose driver is starting or running.
     pub running: i64,
     /// Stored jobs that ended COMPLETED.

@@ -5,7 +5,7 @@ pub mod pods;
 mod queue;
 mod submit;
 
-use crate::{sites::Sites, tenant::Tenant};
+use crate::{metrics::Stage, sites::Sites, tenant::Tenant};
 use futures::{Stream, StreamExt, stream};
 use k8s_openapi::{
     api::{
@@ -68,7 +68,7 @@ pub async fn run(
     changes: impl Stream<Item = Change<String>> + Send + 'static,
     telemetry: Arc<Telemetry>,
 ) {
-    let pods = Arc::new(pods::Cache::default());
+    let pods = Arc::new(pods::Cache::new(tenant.meters.pods.clone()));
     let (quotas, quota_changes) = watch::cached(tenant.api::<ResourceQuota>(), Default::default(), |_| {});
     let ((wake, woken), stirred) = (futures::channel::mpsc::unbounded(), Arc::new(Notify::new()));
     let (sites, serving) = Sites::new(tenant.clone(), store.clone(), pods.clone(), wake.clone(), telemetry.clone());
@@ -236,6 +236,10 @@ impl Applications {
             self.written
                 .lock()
                 .insert(application.uid().unwrap_or_default(), (application.resource_version(), Instant::now()));
+        }
+        self.tenant.meters.jobs.moved(application, after, Timestamp::now());
+        if after.submission_id != before.submission_id {
+            self.tenant.meters.refused(Stage::Submission, &after.application_state.error_message);
         }
         for notice in &step.notices {
             self.tenant.events.publish(application.object_ref(&()), notice).await;

@@ -1,5 +1,6 @@
 //! The pods of the tenant's namespace, by application. Those of none are kept too, since they take up quota.
 
+use crate::metrics::PodMeter;
 use futures::{Stream, StreamExt, stream};
 use k8s_openapi::api::core::v1::Pod;
 use kube::{
@@ -16,14 +17,13 @@ use std::{
 };
 use tokio::sync::SetOnce;
 
-#[derive(Default)]
 pub struct Cache {
     index: Mutex<Index>,
     listed: SetOnce<()>,
 }
 
-#[derive(Default)]
 struct Index {
+    meter: Arc<PodMeter>,
     /// By the application's name, then the pod's UID.
     pods: HashMap<String, HashMap<String, PodView>>,
     /// The application of each pod that exists, by UID.
@@ -33,6 +33,11 @@ struct Index {
 }
 
 impl Cache {
+    pub fn new(meter: Arc<PodMeter>) -> Self {
+        let (pods, homes, relisted) = Default::default();
+        Self { index: Mutex::new(Index { meter, pods, homes, relisted }), listed: SetOnce::new() }
+    }
+
     /// Feeds the cache, and yields the name of each application whose pods have changed.
     pub fn watch(self: &Arc<Self>, pods: Api<Pod>) -> impl Stream<Item = String> + use<> {
         let cache = self.clone();
@@ -95,9 +100,13 @@ impl Index {
                     let gone: Vec<_> =
                         pods.values().filter(|pod| !pod.deleted && !listed.contains(&pod.uid)).cloned().collect();
                     changed.extend((!gone.is_empty()).then(|| application.clone()));
-                    gone.into_iter().for_each(|pod| bury(pods, pod));
+                    for pod in gone {
+                        self.meter.changed(Some(&pod), None);
+                        bury(pods, pod);
+                    }
                 }
                 self.homes.retain(|uid, _| listed.contains(uid));
+                self.meter.start(self.pods.values().flat_map(HashMap::values));
                 changed
             }
         }
@@ -105,21 +114,20 @@ impl Index {
 
     fn update(&mut self, pod: &Pod, deleted: bool) -> Vec<String> {
         let application = pod.labels().get(labels::APP_NAME).cloned().unwrap_or_default();
-        let (pods, view) = (self.pods.entry(application.clone()).or_default(), PodView::from(pod));
-        if !deleted && pods.get(&view.uid) == Some(&view) {
-            return Vec::new();
-        }
-        let uid = view.uid.clone();
+        let (view, home) = (PodView::from(pod), self.homes.remove(pod.uid().as_deref().unwrap_or_default()));
+        let before = home.as_ref().and_then(|home| self.pods.get_mut(home)?.remove(&view.uid));
+        let is_news = deleted || before.as_ref() != Some(&view) || home.as_ref() != Some(&application);
+        let pods = self.pods.entry(application.clone()).or_default();
+        self.meter.changed(before.as_ref(), Some(&view));
         if deleted {
+            self.meter.changed(Some(&view), None);
             bury(pods, view);
-            self.homes.remove(&uid);
-            return vec![application];
+        } else {
+            self.homes.insert(view.uid.clone(), application.clone());
+            pods.insert(view.uid.clone(), view);
         }
-        pods.insert(uid.clone(), view);
-        // Its label was changed.
-        let left = self.homes.insert(uid.clone(), application.clone()).filter(|home| *home != application);
-        left.iter().for_each(|home| drop(self.pods.get_mut(home).and_then(|pods| pods.remove(&uid))));
-        left.into_iter().chain([application]).collect()
+        // It has left its home if its label was changed.
+        home.filter(|home| *home != application).into_iter().chain([application]).filter(|_| is_news).collect()
     }
 }
 

@@ -17,7 +17,7 @@ use sparktenant_spark::{
 };
 use std::{
     collections::{HashMap, HashSet},
-    sync::Arc,
+    sync::{Arc, atomic::Ordering::Relaxed},
     time::{Duration, Instant},
 };
 use tokio::sync::Notify;
@@ -116,7 +116,7 @@ impl Queue {
             };
             line.waiters.insert(name.clone(), waiter);
             // While others wait there is no hurry, and one plan serves a whole burst.
-            if must_plan && self.tenant.queued.get() == 0 {
+            if must_plan && self.tenant.queued.load(Relaxed) == 0 {
                 self.plan(&mut line, &name);
             }
             self.stirred.notify_one();
@@ -186,6 +186,6 @@ impl Queue {
             }
         }
         let queued = waiting.iter().filter(|(_, waiter)| matches!(waiter.verdict, Some(Verdict::Wait { .. }))).count();
-        self.tenant.queued.set(queued.try_into().unwrap_or(i64::MAX));
+        self.tenant.queued.store(queued, Relaxed);
     }
 }

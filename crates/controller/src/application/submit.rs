@@ -171,8 +171,8 @@ impl Submitter {
         let (driver, is_new) = self
             .create(application, ApiResource::erase::<Pod>(&()), serde_json::from_value(submission.driver.clone())?)
             .await?;
-        for violation in submission.violations.iter().filter(|_| is_new) {
-            self.tenant.audited.with_label_values(&[violation.rule]).inc();
+        if is_new {
+            self.tenant.meters.driver_created(&submission);
         }
         let owner = OwnerReference {
             api_version: "v1".to_owned(),

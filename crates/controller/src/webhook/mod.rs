@@ -2,7 +2,7 @@
 
 mod review;
 
-use crate::tenant::Tenant;
+use crate::{metrics::Stage, tenant::Tenant};
 use futures::StreamExt;
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use hyper::{Method, StatusCode, body::Body};
@@ -19,7 +19,10 @@ use sparktenant_runtime::{
     tls::{self, Identity},
     watch,
 };
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 use tokio::sync::Semaphore;
 use tracing::{info, warn};
 
@@ -58,29 +61,41 @@ pub async fn answer(tenant: Arc<Tenant>, request: Request) -> Response {
             "POST an AdmissionReview to /validate, /mutate or /executor-memory-limit",
         );
     }
+    let began = Instant::now();
+    let (result, response) = match decide(&tenant, &path, request).await {
+        Ok((allowed, body)) => {
+            (if allowed { "allowed" } else { "denied" }, http::respond(StatusCode::OK, "application/json", body))
+        }
+        Err((status, reason)) => ("error", http::text(status, &reason)),
+    };
+    tenant.meters.reviewed(path.trim_start_matches('/'), result, began.elapsed());
+    response
+}
+
+/// Whether the object is allowed, and the AdmissionReview that says so.
+async fn decide(tenant: &Tenant, path: &str, request: Request) -> Result<(bool, Vec<u8>), (StatusCode, String)> {
     let size = request.body().size_hint().upper().and_then(|size| usize::try_from(size).ok());
     let size = u32::try_from(size.unwrap_or(MAX_BODY_BYTES).min(MAX_BODY_BYTES)).unwrap_or(u32::MAX);
     let Ok(Ok(_share)) = tokio::time::timeout(BODY_TIMEOUT, BODY_BUDGET.acquire_many(size)).await else {
-        return http::text(StatusCode::TOO_MANY_REQUESTS, "too many reviews are in hand; try again");
+        return Err((StatusCode::TOO_MANY_REQUESTS, "too many reviews are in hand; try again".to_owned()));
     };
-    let request = match read(request).await {
-        Ok(request) => request,
-        Err((status, reason)) => return http::text(status, &reason),
-    };
+    let request = read(request).await?;
     let response = AdmissionResponse::from(&request);
-    let response = match (request.object, path.as_str()) {
+    let response = match (request.object, path) {
         _ if request.namespace.as_ref() != Some(&tenant.namespace) => {
             response.deny("this webhook serves another namespace")
         }
         (None, _) => response,
-        (Some(object), VALIDATE_PATH) => review::validate(&tenant, object, request.old_object, response).await,
+        (Some(object), VALIDATE_PATH) => review::validate(tenant, object, request.old_object, response).await,
         (Some(object), MUTATE_PATH) => review::patched(response, &object, review::fill_required),
         (Some(object), _) => review::patched(response, &object, review::limit_memory),
     };
-    match serde_json::to_vec(&response.into_review()) {
-        Ok(body) => http::respond(StatusCode::OK, "application/json", body),
-        Err(error) => http::text(StatusCode::INTERNAL_SERVER_ERROR, &error.to_string()),
+    let allowed = response.allowed;
+    if !allowed && !request.dry_run {
+        tenant.meters.refused(Stage::Admission, &response.result.message);
     }
+    let body = serde_json::to_vec(&response.into_review());
+    Ok((allowed, body.map_err(|error| (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))?))
 }
 
 async fn read(request: Request) -> Result<AdmissionRequest<DynamicObject>, (StatusCode, String)> {

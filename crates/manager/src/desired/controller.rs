@@ -109,6 +109,10 @@ impl Tenant<'_> {
             max_surge: Some(IntOrString::Int(1)),
             max_unavailable: Some(IntOrString::Int(0)),
         };
+        let annotations = self
+            .installation
+            .scrape_annotations
+            .then(|| string_map([("prometheus.io/scrape", "true"), ("prometheus.io/port", &METRICS_PORT.to_string())]));
         let spec = DeploymentSpec {
             replicas: Some(self.spec.controller.replicas),
             revision_history_limit: Some(1),
@@ -118,7 +122,7 @@ impl Tenant<'_> {
             }),
             selector: self.label_selector(),
             template: PodTemplateSpec {
-                metadata: Some(ObjectMeta { labels: Some(self.selector()), ..Default::default() }),
+                metadata: Some(ObjectMeta { labels: Some(self.selector()), annotations, ..Default::default() }),
                 spec: Some(self.pod(image)),
             },
             ..Default::default()

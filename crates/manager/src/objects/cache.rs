@@ -60,6 +60,13 @@ impl Cache {
         self.index.read().by_tenant.get(tenant).cloned().unwrap_or_default()
     }
 
+    /// With the name of its tenant.
+    pub fn of_kind(&self, kind: Kind) -> Vec<(String, Arc<Live>)> {
+        let index = self.index.read();
+        let all = index.by_tenant.iter().flat_map(|(tenant, objects)| objects.values().map(move |live| (tenant, live)));
+        all.filter(|(_, live)| live.key.kind == kind).map(|(tenant, live)| (tenant.clone(), live.clone())).collect()
+    }
+
     pub fn tenants(&self) -> Vec<String> {
         self.index.read().by_tenant.keys().cloned().collect()
     }

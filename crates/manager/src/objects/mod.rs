@@ -74,7 +74,7 @@ impl Kind {
         )
     }
 
-    fn api(self, client: &Client, namespace: Option<&str>) -> Api<DynamicObject> {
+    pub fn api(self, client: &Client, namespace: Option<&str>) -> Api<DynamicObject> {
         match namespace {
             Some(namespace) => Api::namespaced_with(client.clone(), namespace, &self.resource()),
             None => Api::all_with(client.clone(), &self.resource()),

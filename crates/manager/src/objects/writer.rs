@@ -1,6 +1,7 @@
 //! Writes one tenant's objects: only ours, only when they differ, and only over the version that we saw.
 
 use super::{Key, Kind, Live, Wanted, cache::Objects, drift};
+use crate::metrics::Repairs;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::{
     Api, Client, ResourceExt,
@@ -24,6 +25,7 @@ pub enum Outcome {
 
 pub struct Writer<'a> {
     client: &'a Client,
+    repairs: &'a Repairs,
     tenant: &'a str,
     /// What the cache held, and then what we have written.
     pub objects: Objects,
@@ -34,8 +36,8 @@ pub struct Writer<'a> {
 }
 
 impl<'a> Writer<'a> {
-    pub fn new(client: &'a Client, tenant: &'a str, objects: Objects) -> Self {
-        Self { client, tenant, objects, owners: Vec::new(), changed: BTreeSet::new(), wanted: BTreeSet::new() }
+    pub fn new(client: &'a Client, repairs: &'a Repairs, tenant: &'a str, objects: Objects) -> Self {
+        Self { client, repairs, tenant, objects, owners: Vec::new(), changed: BTreeSet::new(), wanted: BTreeSet::new() }
     }
 
     fn api(&self, key: &Key) -> Api<DynamicObject> {
@@ -60,16 +62,25 @@ impl<'a> Writer<'a> {
         if !self.objects.contains_key(key) {
             match self.apply(key, body.clone(), None).await {
                 Err(error) if error.is_stale() => {}
-                created => return created.map(Outcome::Ours),
+                Err(error) => return Err(error),
+                Ok(created) => {
+                    if self.repairs.stands(key) {
+                        self.repairs.count(key);
+                    }
+                    return Ok(Outcome::Ours(created));
+                }
             }
         }
         let live = match self.find(key).await?.ok_or(Error::Stale)? {
             Outcome::Ours(live) => live,
             Outcome::Foreign => return Ok(Outcome::Foreign),
         };
+        self.repairs.stands(key);
         if !live.tampered && satisfies(&serde_json::to_value(&live.object)?, &body) {
             return Ok(Outcome::Ours(live));
         }
+        let applied = live.object.annotations().get(labels::APPLIED);
+        let is_repair = live.tampered || applied.is_none_or(|applied| *applied == self.stamp(wanted));
         // We may not write a role that grants more than we hold, even to reclaim it. The apply replaces its rules whole.
         let is_widened =
             matches!(key.kind, Kind::Role | Kind::ClusterRole) && live.object.data.get("rules") != body.get("rules");
@@ -84,13 +95,21 @@ impl<'a> Writer<'a> {
                 self.delete(&live).await?;
                 Err(Error::Stale)
             }
+            Ok(updated) if is_repair && updated.object.resource_version() != live.object.resource_version() => {
+                self.repairs.count(key);
+                Ok(Outcome::Ours(updated))
+            }
             updated => updated.map(Outcome::Ours),
         }
     }
 
     /// The hash shows when a field has left the spec, which comparing the remaining fields cannot.
+    fn stamp(&self, wanted: &Wanted) -> String {
+        format!("{}/{}", self.tenant, names::hash(wanted.body.to_string(), 16))
+    }
+
     fn stamped(&self, wanted: &Wanted) -> Value {
-        let applied = format!("{}/{}", self.tenant, names::hash(wanted.body.to_string(), 16));
+        let applied = self.stamp(wanted);
         let mut body = wanted.body.clone();
         let owners = Some(&self.owners).filter(|owners| !owners.is_empty());
         json_patch::merge(
@@ -147,6 +166,7 @@ impl<'a> Writer<'a> {
             self.objects.values().filter(|live| live.key.kind != Kind::Pod && !self.wanted.contains(&live.key));
         let mut failures = Vec::new();
         for live in unwanted.cloned().collect::<Vec<_>>() {
+            self.repairs.withdrawn(&live.key);
             failures.extend(self.delete(&live).await.err().map(|error| (live.key.clone(), error)));
         }
         failures

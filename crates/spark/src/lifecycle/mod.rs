@@ -251,6 +251,15 @@ impl<'a> Step<'a> {
     }
 }
 
+/// About when the application entered its state. Status has no field for that, so it is the latest time in it.
+pub fn in_state_since(application: &StoredApplication) -> Timestamp {
+    let status = &application.status;
+    let progress = conditions::find(&status.conditions, PROGRESSING).map(|condition| &condition.last_transition_time);
+    let times =
+        [&application.metadata.creation_timestamp, &status.last_submission_attempt_time, &status.termination_time];
+    times.into_iter().flatten().chain(progress).map(|time| time.0).max().unwrap_or_default()
+}
+
 fn later(time: Timestamp, by: Duration) -> Timestamp {
     time.checked_add(by).unwrap_or(Timestamp::MAX)
 }

@@ -1,7 +1,10 @@
 //! The little that the life cycle needs to know of a pod. Caches hold this in place of the pod.
 
 use crate::queue::{Amounts, Reservation};
-use k8s_openapi::{api::core::v1::Pod, jiff::Timestamp};
+use k8s_openapi::{
+    api::core::v1::{Container, Pod},
+    jiff::Timestamp,
+};
 use kube::ResourceExt;
 use sparktenant_api::{application::Role, labels, pods};
 use std::time::Duration;
@@ -36,6 +39,7 @@ pub struct PodView {
     /// The UID of the SparkApplication that owns it.
     pub owner: Option<String>,
     pub spark_id: Option<String>,
+    pub app_type: Option<String>,
     pub created: Timestamp,
     pub phase: Phase,
     /// How the main container ended.
@@ -46,6 +50,7 @@ pub struct PodView {
     pub remark: Option<String>,
     pub address: Option<String>,
     pub node_address: Option<String>,
+    pub has_node: bool,
     pub is_ready: bool,
     pub has_event_log: bool,
     pub unready_since: Option<Timestamp>,
@@ -67,15 +72,20 @@ impl PodView {
     }
 }
 
+/// The container that Spark runs in.
+pub fn main_container(pod: &Pod) -> Option<&Container> {
+    let containers = &pod.spec.as_ref()?.containers;
+    let is_marked = |container: &&Container| {
+        container.env.iter().flatten().any(|variable| [DRIVER_MARK, EXECUTOR_MARK].contains(&&*variable.name))
+    };
+    containers.iter().find(is_marked).or(containers.first())
+}
+
 impl From<&Pod> for PodView {
     fn from(pod: &Pod) -> Self {
         let label = |key: &str| pod.labels().get(key).cloned();
         let (spec, status) = (pod.spec.as_ref(), pod.status.as_ref());
-        let containers = || spec.into_iter().flat_map(|spec| &spec.containers);
-        let marked = containers().find(|container| {
-            container.env.iter().flatten().any(|variable| [DRIVER_MARK, EXECUTOR_MARK].contains(&&*variable.name))
-        });
-        let main = marked.or_else(|| containers().next()).map(|container| &container.name);
+        let main = main_container(pod).map(|container| &container.name);
         let states = || {
             status
                 .into_iter()
@@ -111,6 +121,7 @@ impl From<&Pod> for PodView {
                 .find(|owner| owner.kind == "SparkApplication")
                 .map(|owner| owner.uid.clone()),
             spark_id: label(labels::SPARK_APP_SELECTOR),
+            app_type: label(labels::APP_TYPE),
             created: pod.creation_timestamp().map(|time| time.0).unwrap_or_default(),
             phase: match status.and_then(|status| status.phase.as_deref()) {
                 // A pod is Pending for as long as any sidecar is.
@@ -131,6 +142,7 @@ impl From<&Pod> for PodView {
             remark: status.and_then(|status| status.message.clone()).or(failed_init),
             address: status.and_then(|status| status.pod_ip.clone()),
             node_address: status.and_then(|status| status.host_ip.clone()),
+            has_node: spec.is_some_and(|spec| spec.node_name.is_some()),
             is_ready: ready.is_some_and(|ready| ready.status == "True"),
             has_event_log: pod.annotations().contains_key(labels::EVENT_LOG),
             unready_since: ready

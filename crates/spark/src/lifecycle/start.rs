@@ -2,12 +2,11 @@
 
 use super::{Action, Outcome, PodView, Step, driver, later};
 use sparktenant_api::{
-    application::{Role, State, SubmissionId},
+    application::{QUEUED, Role, State, SubmissionId},
     conditions::{Finding, Notice, stamp},
 };
 use std::time::Duration;
 
-const QUEUED: &str = "the job is queued at position";
 /// How often a job far back in the queue learns its position.
 const QUEUE_REFRESH: Duration = Duration::from_secs(60);
 
@@ -80,7 +79,7 @@ impl Step<'_> {
             }
             Outcome::Queued { position, lacks } => {
                 let message = format!("{QUEUED} {position}, and lacks room in {lacks}");
-                if !self.status.application_state.error_message.starts_with(QUEUED) {
+                if !self.status.is_queued() {
                     self.notices.push(Notice::normal("SparkApplicationQueued", &message));
                 }
                 self.wake_at(later(self.world.now, QUEUE_REFRESH));

@@ -22,6 +22,9 @@ use sparktenant_api::{
 };
 use std::cmp::Reverse;
 
+/// Counting stops here, or `@every 1s` after a long outage would take minutes.
+const MOST_MISSED: usize = 1000;
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Concurrency {
     Allow,
@@ -47,6 +50,8 @@ pub struct Step<'a> {
     pub create: Option<StoredApplication>,
     /// Why the tick that was due makes no run.
     pub skipped: Option<String>,
+    /// How many more ticks have passed since the one that was due. They make no run.
+    pub missed: usize,
 }
 
 impl<'a> Schedule<'a> {
@@ -116,7 +121,11 @@ impl<'a> Schedule<'a> {
                 step.status.reason = Some("the tenant is cordoned, so the next run waits".to_owned());
                 return step;
             }
-            Some(tick) => self.fire(&mut step, self.run(tick, settings), runs, now),
+            Some(tick) => {
+                let ticks = std::iter::successors(Some(tick), |last| self.timetable.next(tick, *last));
+                step.missed = ticks.skip(1).take(MOST_MISSED).take_while(|later| *later <= now).count();
+                self.fire(&mut step, self.run(tick, settings), runs, now);
+            }
             // Never while a tick is due: its run may be the only record that it was taken.
             None => self.prune(&mut step, runs),
         }

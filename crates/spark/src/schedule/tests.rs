@@ -48,7 +48,8 @@ fn a_long_outage_gives_one_run_and_a_replay_gives_none() {
     let stored = schedule(json!({"schedule": "@hourly", "concurrencyPolicy": "Replace"}), Some(3600));
     let first = decide(&stored, &[], 100_000);
     assert_eq!(first.status.last_run_name.as_deref(), Some("s-1800003600000000000"));
-    assert_eq!(first.status.next_run, Some(Time(at(100_800))));
+    assert_eq!((&first.status.next_run, first.missed), (&Some(Time(at(100_800))), 26));
+    assert_eq!(decide(&stored, &[], 3601).missed, 0);
 
     let created = [first.create.unwrap()];
     let replay = decide(&stored, &created, 100_000);

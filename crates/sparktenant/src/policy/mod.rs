@@ -1,11 +1,12 @@
 //! `sparktenant policy check`: what a change to tenants or classes would do to the jobs that exist. It only reads.
 
-mod source;
+pub mod source;
 
 use crate::{
+    cluster::Connection,
     manifests,
+    output::print,
     preview::{ConfigMaps, Job, Tenant},
-    print,
 };
 use anyhow::{Context as _, Result, ensure};
 use kube::ResourceExt;
@@ -30,9 +31,12 @@ pub struct Options {
     /// Compare with the tenants, classes, jobs and ConfigMaps in these files, and use no cluster
     #[arg(long, value_name = "FILE")]
     against: Vec<PathBuf>,
-    /// The kubeconfig's context to read from [default: the current one]
-    #[arg(long, conflicts_with = "against")]
-    context: Option<String>,
+}
+
+impl Options {
+    pub fn is_offline(&self) -> bool {
+        !self.against.is_empty()
+    }
 }
 
 #[derive(Default)]
@@ -43,12 +47,13 @@ struct Tally {
     unchanged: usize,
 }
 
-pub async fn check(options: Options) -> Result<()> {
+pub async fn check(options: Options, connection: &Connection) -> Result<()> {
+    ensure!(connection.namespace.is_none(), "-n does not apply here, since each tenant names its namespace; remove it");
     let changes = manifests::read_all(&options.files)?;
     let (tenants, classes) = (manifests::tenants(&changes)?, manifests::classes(&changes)?);
     ensure!(!tenants.is_empty() || !classes.is_empty(), "the input holds no SparkTenant or SparkTenantClass");
     let source = match &options.against[..] {
-        [] => Source::connect(options.context).await?,
+        [] => Source::Cluster(connection.open().await.context("without --against, a cluster is needed")?.client),
         files => Source::Files(manifests::read_all(files)?),
     };
 

@@ -1,15 +1,15 @@
 //! Where the tenants and jobs are as they stand now: in a cluster, or in files.
 
 use crate::{
+    cluster,
     manifests::{self, Manifest},
     preview::{ConfigMaps, Job},
 };
 use anyhow::{Context, Result};
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::{
-    Api, Client, Config, Resource, ResourceExt,
+    Api, Client, Resource, ResourceExt,
     api::{ListParams, ObjectMeta},
-    config::KubeConfigOptions,
 };
 use serde::de::DeserializeOwned;
 use serde_json::json;
@@ -25,18 +25,6 @@ pub enum Source {
 }
 
 impl Source {
-    pub async fn connect(context: Option<String>) -> Result<Self> {
-        let config = match context {
-            Some(_) => Config::from_kubeconfig(&KubeConfigOptions { context, ..Default::default() })
-                .await
-                .map_err(anyhow::Error::from),
-            None => Config::infer().await.map_err(anyhow::Error::from),
-        };
-        Ok(Self::Cluster(
-            config.context("finding the cluster; set KUBECONFIG, or compare with files by --against")?.try_into()?,
-        ))
-    }
-
     pub async fn tenants(&self) -> Result<Vec<StoredTenant>> {
         match self {
             Self::Files(files) => manifests::tenants(files),
@@ -69,8 +57,15 @@ impl Source {
         }
     }
 
-    /// A schedule stands for its runs, and a SparkConnect for its server. In files, a job that names no namespace is in every one.
+    /// A schedule stands for its runs, and a SparkConnect for its server.
     pub async fn jobs(&self, namespace: &str) -> Result<Vec<Job>> {
+        let mut jobs = self.jobs_and_runs(namespace).await?;
+        jobs.retain(|job| !matches!(job, Job::Application(run) if schedule_of(run).is_some() || run.labels().contains_key(labels::CONNECT_NAME)));
+        Ok(jobs)
+    }
+
+    /// In files, a job that names no namespace is in every one.
+    pub async fn jobs_and_runs(&self, namespace: &str) -> Result<Vec<Job>> {
         let mut jobs: Vec<Job> = match self {
             Self::Files(files) => {
                 files.iter().filter_map(|manifest| manifest.job().transpose()).collect::<Result<_>>()?
@@ -92,7 +87,6 @@ impl Source {
             }
         };
         jobs.retain(|job| job.namespace().is_none_or(|its| its == namespace));
-        jobs.retain(|job| !matches!(job, Job::Application(run) if schedule_of(run).is_some() || run.labels().contains_key(labels::CONNECT_NAME)));
         Ok(jobs)
     }
 
@@ -114,5 +108,9 @@ impl Source {
 async fn list<K: Resource<DynamicType = ()> + Clone + DeserializeOwned + std::fmt::Debug>(
     api: Api<K>,
 ) -> Result<Vec<K>> {
-    Ok(api.list(&ListParams::default()).await.with_context(|| format!("listing {}", K::plural(&())))?.items)
+    match cluster::list(api, ListParams::default()).await {
+        // Kubeflow's older releases have no SparkConnect.
+        Err(kube::Error::Api(status)) if status.code == 404 => Ok(Vec::new()),
+        listed => listed.with_context(|| format!("listing {}", K::plural(&()))),
+    }
 }

@@ -1,0 +1,111 @@
+# Prometheus rules. docs/monitoring.md has a runbook entry for each, under its name.
+groups:
+  - name: sparktenant-platform
+    rules:
+      - alert: SparktenantManagerDown
+        expr: absent(sparktenant_leader{tenant=""} == 1)
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: No manager leads, or none is scraped. Jobs go on, but tenants are neither changed nor repaired.
+
+      - alert: SparktenantTenantNotReady
+        expr: |
+          max by (tenant) (sparktenant_tenant_condition{condition="Ready", reason!~"ControllerDisabled|Draining"}) == 0
+        for: 15m
+        labels: {severity: critical}
+        annotations:
+          summary: Tenant {{ $labels.tenant }} is not Ready. Run `sparktenant why tenant/{{ $labels.tenant }}`.
+
+      - alert: SparktenantControllerNotLeading
+        expr: |
+          max by (tenant) (sparktenant_tenant_condition{condition="Ready"}) == 1
+          unless on (tenant) sparktenant_leader == 1
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: Tenant {{ $labels.tenant }} is Ready, but no controller of it leads, or none is scraped.
+
+      - alert: SparktenantReconcileErrors
+        expr: |
+          sum by (tenant, kind) (rate(sparktenant_reconciles_total{result="error"}[10m]))
+          / sum by (tenant, kind) (rate(sparktenant_reconciles_total[10m])) > 0.1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: More than a tenth of the reconciles of {{ $labels.kind }} fail in {{ or $labels.tenant "the manager" }}.
+
+      - alert: SparktenantCertificateExpiring
+        expr: min by (tenant) (sparktenant_certificate_expiry_timestamp_seconds) - time() < 7 * 86400
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: The webhook certificate of tenant {{ $labels.tenant }} expires within a week.
+
+      - alert: SparktenantRepairLoop
+        expr: sum by (kind) (increase(sparktenant_repairs_total[15m])) > 30
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Something keeps changing or deleting the {{ $labels.kind }} objects of tenants.
+
+      - alert: SparktenantRolloutHalted
+        expr: max by (tenant) (sparktenant_tenant_condition{condition="UpToDate", reason="Upgrading"}) == 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: The rollout of a new controller image waits for tenant {{ $labels.tenant }}.
+
+      - alert: SparktenantKubeflowStillActive
+        expr: max by (tenant) (sparktenant_tenant_condition{condition="SoleOperator"}) == 0
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: A webhook of Kubeflow's operator matches the namespace of tenant {{ $labels.tenant }}.
+
+      - alert: SparktenantWebhookSlow
+        expr: |
+          histogram_quantile(0.99, sum by (tenant, le) (rate(sparktenant_webhook_duration_seconds_bucket[10m]))) > 0.5
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The webhooks of tenant {{ $labels.tenant }} take more than half a second.
+
+  - name: sparktenant-jobs
+    rules:
+      - alert: SparktenantJobStuck
+        # A job in the queue is in one of these states too, and has an alert of its own.
+        expr: |
+          max by (tenant, state) (sparktenant_oldest_job_seconds{state!~"RUNNING|COMPLETED|FAILED|SUSPENDED"}) > 3600
+          unless on (tenant) sparktenant_oldest_queued_job_seconds > 3600
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A job of tenant {{ $labels.tenant }} has been {{ $labels.state }} for more than an hour.
+
+      - alert: SparktenantQueueWaitLong
+        expr: max by (tenant) (sparktenant_oldest_queued_job_seconds) > 3600
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A job of tenant {{ $labels.tenant }} has waited in the queue for more than an hour.
+
+      - alert: SparktenantJobsFailing
+        expr: |
+          sum by (tenant) (increase(spark_application_failure_count{tenant!=""}[1h])) >= 5
+          and sum by (tenant) (increase(spark_application_failure_count{tenant!=""}[1h]))
+            > sum by (tenant) (increase(spark_application_success_count{tenant!=""}[1h]))
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Most jobs of tenant {{ $labels.tenant }} that ended in the last hour failed.
+
+      - alert: SparktenantScheduleNotRunning
+        expr: |
+          max by (tenant) (sparktenant_schedules{state="FailedValidation"}) > 0
+          or sum by (tenant) (increase(sparktenant_schedule_skipped_ticks_total[1h])) > 0
+          or sum by (tenant) (increase(sparktenant_schedule_missed_ticks_total[1h])) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A schedule of tenant {{ $labels.tenant }} is invalid, or has had ticks that made no run.

@@ -1,0 +1,142 @@
+//! Finding the user's cluster as kubectl does, and reading from it.
+
+use anyhow::{Context, Result, anyhow};
+use k8s_openapi::NamespaceResourceScope;
+use kube::{
+    Api, Client, Config, Resource,
+    api::ListParams,
+    config::{KubeConfigOptions, Kubeconfig},
+};
+use serde::de::DeserializeOwned;
+use sparktenant_api::{application::StoredApplication, names};
+use std::{fmt::Debug, path::PathBuf, time::Duration};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Cluster")]
+pub struct Connection {
+    /// The namespace [default: the context's]
+    #[arg(short, long, global = true, value_parser = name)]
+    pub namespace: Option<String>,
+    /// The kubeconfig's context [default: the current one]
+    #[arg(long, global = true)]
+    context: Option<String>,
+    /// The kubeconfig [default: $KUBECONFIG, or ~/.kube/config]
+    #[arg(long, global = true, value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+    /// The user to impersonate
+    #[arg(long = "as", global = true, value_name = "USER")]
+    user: Option<String>,
+}
+
+/// For flags, since a name goes into a request's path as it is.
+pub fn name(text: &str) -> Result<String, String> {
+    let mend = "a name is lower-case letters, digits, '-' and '.'";
+    names::is_dns_subdomain(text).then(|| text.to_owned()).ok_or_else(|| mend.to_owned())
+}
+
+/// Also takes `sparkapplication.sparkoperator.k8s.io/NAME`, which is what kubectl and `submit` print.
+pub fn application_name(text: &str) -> Result<String, String> {
+    let is_its_kind = |kind: &str| kind == "app" || kind.starts_with("sparkapp");
+    name(text.split_once('/').filter(|(kind, _)| is_its_kind(kind)).map_or(text, |(_, name)| name))
+}
+
+impl Connection {
+    pub fn names_cluster(&self) -> bool {
+        self.context.is_some() || self.kubeconfig.is_some() || self.user.is_some()
+    }
+
+    pub async fn open(&self) -> Result<Cluster> {
+        let options = KubeConfigOptions { context: self.context.clone(), ..Default::default() };
+        let mut config = match (&self.kubeconfig, &self.context) {
+            (Some(file), _) => Config::from_custom_kubeconfig(Kubeconfig::read_from(file)?, &options).await?,
+            (None, Some(_)) => Config::from_kubeconfig(&options).await?,
+            (None, None) => match Config::from_kubeconfig(&options).await {
+                Ok(config) => config,
+                Err(error) => Config::incluster().map_err(|_| {
+                    anyhow!(error).context("no cluster was found; set KUBECONFIG, or pass --kubeconfig")
+                })?,
+            },
+        };
+        config.connect_timeout = Some(Duration::from_secs(10));
+        config.auth_info.impersonate = self.user.clone().or(config.auth_info.impersonate);
+        let namespace = self.namespace.clone().unwrap_or_else(|| config.default_namespace.clone());
+        Ok(Cluster { client: config.try_into()?, namespace })
+    }
+}
+
+#[derive(Clone)]
+pub struct Cluster {
+    pub client: Client,
+    pub namespace: String,
+}
+
+impl Cluster {
+    pub fn within(&self, namespace: &str) -> Self {
+        Self { client: self.client.clone(), namespace: namespace.to_owned() }
+    }
+
+    pub fn api<K: Resource<Scope = NamespaceResourceScope, DynamicType = ()>>(&self) -> Api<K> {
+        Api::namespaced(self.client.clone(), &self.namespace)
+    }
+
+    pub fn everywhere<K: Resource<DynamicType = ()>>(&self) -> Api<K> {
+        Api::all(self.client.clone())
+    }
+
+    pub async fn application(&self, name: &str) -> Result<StoredApplication> {
+        let found = self.api().get_opt(name).await?;
+        found.with_context(|| {
+            format!("namespace {} has no SparkApplication {name}; pass another with -n", self.namespace)
+        })
+    }
+}
+
+/// All that `params` select, page by page.
+pub async fn list<K: Clone + DeserializeOwned + Debug + Resource>(
+    api: Api<K>,
+    params: ListParams,
+) -> kube::Result<Vec<K>> {
+    let (mut params, mut all) = (params.limit(500), Vec::new());
+    loop {
+        let page = api.list(&params).await?;
+        all.extend(page.items);
+        match page.metadata.continue_.filter(|token| !token.is_empty()) {
+            Some(token) => params = params.continue_token(&token),
+            None => return Ok(all),
+        }
+    }
+}
+
+/// `None` if the user has no right to it.
+pub fn if_allowed<T>(outcome: kube::Result<T>) -> kube::Result<Option<T>> {
+    match outcome {
+        Err(kube::Error::Api(status)) if status.code == 403 => Ok(None),
+        outcome => outcome.map(Some),
+    }
+}
+
+/// The error and its causes, with the API server's own words in place of kube's dump of them.
+pub fn explain(error: &anyhow::Error) -> String {
+    let mut parts: Vec<String> = Vec::new();
+    for cause in error.chain() {
+        match cause.downcast_ref() {
+            Some(kube::Error::Api(status))
+                if status.code == 404 && status.details.as_ref().is_none_or(|details| details.name.is_empty()) =>
+            {
+                parts.push("the cluster does not know this kind; is Sparktenant installed there?".to_owned());
+                break;
+            }
+            Some(kube::Error::Api(status)) => {
+                parts.push(status.message.clone());
+                break;
+            }
+            Some(kube::Error::Service(_) | kube::Error::HyperError(_)) => {
+                parts.push(format!("the API server does not answer: {}", error.root_cause()));
+                break;
+            }
+            _ if parts.last().is_some_and(|last| last.contains(&cause.to_string())) => {}
+            _ => parts.push(cause.to_string()),
+        }
+    }
+    parts.join(": ")
+}

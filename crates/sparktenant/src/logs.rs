@@ -1,0 +1,150 @@
+//! `sparktenant logs`, and following a log across broken connections.
+
+use crate::{
+    cluster::{self, Cluster, Connection, list},
+    output,
+};
+use anyhow::{Context, Result, bail};
+use futures::{AsyncBufReadExt, StreamExt, pin_mut};
+use k8s_openapi::{api::core::v1::Pod, jiff::Timestamp};
+use kube::{
+    ResourceExt,
+    api::{ListParams, LogParams},
+};
+use sparktenant_api::{application::StoredApplication, labels};
+use sparktenant_runtime::watch;
+use sparktenant_spark::lifecycle::{Phase, PodView, main_container};
+use std::{io, time::Duration};
+
+const RETRY: Duration = Duration::from_secs(1);
+const MAX_FAILURES: u32 = 5;
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// The SparkApplication
+    #[arg(value_name = "APP", value_parser = cluster::application_name)]
+    name: String,
+    /// Wait for the pod to start, and go on until it ends
+    #[arg(short, long)]
+    follow: bool,
+    /// Only this many of the last lines
+    #[arg(long, value_name = "LINES")]
+    tail: Option<u32>,
+    /// This executor, in place of the driver
+    #[arg(short, long, value_name = "ID")]
+    executor: Option<u32>,
+    /// This container, in place of Spark's
+    #[arg(short, long)]
+    container: Option<String>,
+}
+
+pub async fn run(options: Options, connection: &Connection) -> Result<()> {
+    let cluster = connection.open().await?;
+    let mut job = cluster.application(&options.name).await?;
+    if options.follow && options.executor.is_none() {
+        let versions = watch::one(cluster.api::<StoredApplication>(), &options.name);
+        pin_mut!(versions);
+        while job.status.driver_info.pod_name.is_none() && !job.status.state().is_final() {
+            job = versions.next().await.flatten().context("the job was deleted")?;
+        }
+    }
+    let pod = match options.executor {
+        Some(id) => executor(&cluster, &job, id).await?,
+        None => driver(&cluster, &job).await?,
+    };
+    let params =
+        LogParams { container: options.container, tail_lines: options.tail.map(i64::from), ..Default::default() };
+    let mut log = Log::new(&cluster, &pod, params);
+    let mut print = |line: &[u8]| output::write(io::stdout(), line);
+    if options.follow { log.follow(&mut print).await } else { log.read(&mut print).await }
+}
+
+pub async fn driver(cluster: &Cluster, job: &StoredApplication) -> Result<Pod> {
+    let name = job.name_any();
+    let Some(pod) = &job.status.driver_info.pod_name else {
+        bail!("{name} has no driver; `sparktenant why {name}` says why")
+    };
+    cluster.api().get_opt(pod).await?.with_context(|| format!("pod {pod} is gone, and its log with it"))
+}
+
+async fn executor(cluster: &Cluster, job: &StoredApplication, id: u32) -> Result<Pod> {
+    let selector = format!("{}={},{}={id}", labels::APP_NAME, job.name_any(), labels::SPARK_EXECUTOR_ID);
+    let pods = list(cluster.api::<Pod>(), ListParams::default().labels(&selector)).await?;
+    let mend = "Spark deletes executors that end, unless spec.executor.deleteOnTermination is false";
+    let newest = pods.into_iter().max_by_key(ResourceExt::creation_timestamp);
+    newest.with_context(|| format!("{} has no executor {id}. {mend}", job.name_any()))
+}
+
+type Print<'a> = dyn FnMut(&[u8]) -> Result<()> + 'a;
+
+pub struct Log<'a> {
+    cluster: &'a Cluster,
+    pod: &'a Pod,
+    params: LogParams,
+    /// The time of the last line that was printed.
+    reached: Option<Timestamp>,
+}
+
+impl<'a> Log<'a> {
+    pub fn new(cluster: &'a Cluster, pod: &'a Pod, params: LogParams) -> Self {
+        let container = params.container.or_else(|| Some(main_container(pod)?.name.clone()));
+        Self { cluster, pod, params: LogParams { container, timestamps: true, ..params }, reached: None }
+    }
+
+    /// Prints each line once, until the container has ended. Proxies cut a log that is quiet for long.
+    pub async fn follow(&mut self, print: &mut Print<'_>) -> Result<()> {
+        let mut failures = 0;
+        loop {
+            let pass = self.follow_once(print).await;
+            failures = if pass.is_ok() { 0 } else { failures + 1 };
+            match pass {
+                Ok(true) => return Ok(()),
+                Err(error) if failures >= MAX_FAILURES || error.is::<output::Closed>() => return Err(error),
+                _ => tokio::time::sleep(RETRY).await,
+            }
+        }
+    }
+
+    /// Returns whether that was all.
+    async fn follow_once(&mut self, print: &mut Print<'_>) -> Result<bool> {
+        let pod = self.cluster.api::<Pod>().get_opt(&self.pod.name_any()).await?;
+        let Some(pod) = pod.filter(|pod| pod.uid() == self.pod.uid()).as_ref().map(PodView::from) else {
+            return Ok(true);
+        };
+        let is_over = pod.exit.is_some() || pod.has_ended();
+        if pod.exit.is_some() || !matches!(pod.phase, Phase::Pending | Phase::Failed) {
+            self.params.follow = !is_over;
+            self.read(print).await?;
+        }
+        Ok(is_over)
+    }
+
+    pub async fn read(&mut self, print: &mut Print<'_>) -> Result<()> {
+        let printed = self.reached;
+        // The API takes whole seconds, and kube would round up.
+        let since_time = printed.and_then(|time| Timestamp::from_second(time.as_second()).ok());
+        let params = LogParams {
+            since_time,
+            tail_lines: self.params.tail_lines.filter(|_| printed.is_none()),
+            ..self.params.clone()
+        };
+        let stream = self.cluster.api::<Pod>().log_stream(&self.pod.name_any(), &params).await?;
+        pin_mut!(stream);
+        let mut line = Vec::new();
+        while stream.read_until(b'\n', &mut line).await? > 0 {
+            let (time, text) = split_time(&line);
+            if time.is_none() || time > printed {
+                print(text)?;
+                self.reached = self.reached.max(time);
+            }
+            line.clear();
+        }
+        Ok(())
+    }
+}
+
+fn split_time(line: &[u8]) -> (Option<Timestamp>, &[u8]) {
+    let mut parts = line.splitn(2, |byte| *byte == b' ');
+    let time = parts.next().and_then(|time| str::from_utf8(time).ok()?.parse().ok());
+    (time, parts.next().filter(|_| time.is_some()).unwrap_or(line))
+}

@@ -1,0 +1,85 @@
+//! The SparkTenant under which a namespace's jobs run as they did.
+
+use super::kubeflow::Kubeflow;
+use crate::preview::{Job, Tenant};
+use k8s_openapi::api::core::v1::ServiceAccount;
+use kube::{Resource, ResourceExt, api::ObjectMeta};
+use serde_json::{Value, json};
+use sparktenant_api::{
+    names,
+    tenant::{StoredClass, StoredTenant},
+};
+use std::collections::BTreeSet;
+
+/// What a driver runs as under Kubeflow if it names no account.
+const UNNAMED: &str = "default";
+
+pub fn tenant(
+    namespace: &str,
+    taken: &[String],
+    jobs: &[Job],
+    accounts: &[ServiceAccount],
+    kubeflow: &Kubeflow,
+) -> StoredTenant {
+    let is_free = names::is_dns_1035_label(namespace) && !taken.iter().any(|name| name == namespace);
+    let name = if is_free { namespace.to_owned() } else { names::suffixed(&format!("spark-{namespace}"), "") };
+    let mut spec = json!({"namespace": {"name": namespace}});
+    let mut add = |part: Value| json_patch::merge(&mut spec, &part);
+
+    let drivers = jobs.iter().filter_map(Job::spec).map(|spec| account_of(spec).unwrap_or(UNNAMED));
+    let used: BTreeSet<&str> = drivers.filter(|name| names::is_dns_subdomain(name)).collect();
+    if let Some(default) = used.get(UNNAMED).or(used.first()) {
+        let exists = |name: &str| accounts.iter().any(|account| account.name_any() == name);
+        let listed: Vec<_> = used.iter().map(|name| json!({"name": name, "create": !exists(name)})).collect();
+        add(json!({"serviceAccounts": {"default": default, "accounts": listed}}));
+    }
+    if jobs.iter().filter_map(Job::spec).any(|spec| spec.pointer("/executor/memoryLimit").is_some()) {
+        add(json!({"webhooks": {"executorMemoryLimit": true}}));
+    }
+    if kubeflow.is_active() {
+        add(json!({"controller": {"enabled": false}}));
+    }
+    if let Some(controller) = kubeflow.controllers.first() {
+        let parsed = |flag| controller.flag(flag).and_then(|text| serde_json::from_str::<Value>(text).ok());
+        if controller.flag("enable-ui-service") == Some("false") {
+            add(json!({"ui": {"provider": "None"}}));
+        } else if let Some(format) = controller.flag("ingress-url-format") {
+            add(json!({"ui": {"provider": "Ingress", "urlFormat": format}}));
+            let ingress = json!({"className": controller.flag("ingress-class-name"), "tls": parsed("ingress-tls"), "annotations": parsed("ingress-annotations")});
+            if ingress.as_object().is_some_and(|fields| fields.values().any(|value| !value.is_null())) {
+                add(json!({"ui": {"ingress": ingress}}));
+            }
+        }
+    }
+    StoredTenant { metadata: ObjectMeta { name: Some(name), ..Default::default() }, spec, status: Default::default() }
+}
+
+fn account_of(spec: &Value) -> Option<&str> {
+    let places = [
+        "/driver/serviceAccount",
+        "/driver/template/spec/serviceAccountName",
+        "/server/template/spec/serviceAccountName",
+    ];
+    places.iter().find_map(|place| spec.pointer(place)?.as_str().filter(|name| !name.is_empty()))
+}
+
+/// Leaves out Kubeflow's Ingress settings if we cannot take them, and says so.
+pub fn settle(mut tenant: StoredTenant, class: Option<&StoredClass>) -> (StoredTenant, Option<String>) {
+    let Err(error) = Tenant::resolve(&tenant, class, None) else { return (tenant, None) };
+    json_patch::merge(&mut tenant.spec, &json!({"ui": null}));
+    (tenant, Some(format!("# Kubeflow's Ingress settings are left out: {error:#}")))
+}
+
+#[derive(serde::Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Manifest<'a> {
+    api_version: String,
+    kind: String,
+    metadata: Value,
+    spec: &'a Value,
+}
+
+pub fn manifest(tenant: &StoredTenant) -> Manifest<'_> {
+    let (api_version, kind) = (StoredTenant::api_version(&()).into_owned(), StoredTenant::kind(&()).into_owned());
+    Manifest { api_version, kind, metadata: json!({"name": tenant.name_any()}), spec: &tenant.spec }
+}

@@ -1,0 +1,130 @@
+//! The steps of a move, and of the way back.
+
+use super::{
+    Verdicts,
+    kubeflow::{Controller, Kubeflow},
+};
+use crate::output::plain;
+use k8s_openapi::api::core::v1::ServiceAccount;
+use kube::ResourceExt;
+use sparktenant_api::{labels, names, tenant::StoredTenant};
+
+pub struct Plan<'a> {
+    pub kubeflow: &'a Kubeflow,
+    pub tenant: &'a StoredTenant,
+    pub accounts: &'a [ServiceAccount],
+    pub verdicts: &'a Verdicts,
+    /// Whether the cluster knows SparkTenants.
+    pub is_installed: bool,
+    pub exists: bool,
+}
+
+fn numbered(steps: impl IntoIterator<Item = Option<String>>) -> Vec<String> {
+    steps.into_iter().flatten().zip(1..).map(|(step, number)| plain(&format!("{number}. {step}"))).collect()
+}
+
+impl Plan<'_> {
+    pub fn forward(&self) -> Vec<String> {
+        let (name, namespace, spec) =
+            (self.tenant.name_any(), self.tenant.job_namespace(), self.tenant.resolve_alone());
+        let dependent = &self.verdicts.dependent;
+        let is_helms = |account: &&ServiceAccount| {
+            account.labels().get(labels::MANAGED_BY).is_some_and(|manager| manager == "Helm")
+        };
+        let kept = self
+            .accounts
+            .iter()
+            .filter(is_helms)
+            .map(ResourceExt::name_any)
+            .filter(|name| spec.service_accounts.names().contains(name));
+        let kept: Vec<String> = kept.filter(|_| self.kubeflow.is_active()).collect();
+        let before = [
+            (!self.is_installed).then(|| "Install Sparktenant's chart. It leaves Kubeflow's CRDs as they are.".to_owned()),
+            (self.verdicts.refused > 0).then(|| "Mend what would be refused.".to_owned()),
+            (!self.exists).then(|| {
+                format!("Create the tenant, which gives the jobs' accounts their rights:\nsparktenant migrate {namespace} -o yaml | kubectl apply -f -")
+            }),
+            (!kept.is_empty()).then(|| {
+                format!(
+                    "Keep Helm from deleting the accounts:\nkubectl annotate serviceaccount {} -n {namespace} helm.sh/resource-policy=keep",
+                    kept.join(" ")
+                )
+            }),
+            (!dependent.is_empty()).then(|| {
+                format!(
+                    "Let these end, or suspend them and resume them afterwards, which runs them again. \
+                     Their new executors need Kubeflow's pod webhook:\n{}",
+                    dependent.join(" ")
+                )
+            }),
+        ];
+        let stray_webhooks = (self.kubeflow.controllers.is_empty() && !self.kubeflow.webhooks.is_empty()).then(|| {
+            format!(
+                "Delete these, or take {namespace} out of their namespaceSelector:\n{}",
+                self.kubeflow.webhooks.join("\n")
+            )
+        });
+        let after = [
+            stray_webhooks,
+            self.kubeflow.is_active().then(|| format!("Check that nothing of Kubeflow's is listed any more:\nsparktenant migrate {namespace}")),
+            (!spec.controller.enabled).then(|| {
+                let patch = r#"{"spec": {"controller": {"enabled": true}}}"#;
+                format!("Start the controller. It follows running jobs, and runs none again:\nkubectl patch sparktenant {name} --type merge -p '{patch}'")
+            }),
+            Some(format!("Check the tenant:\nsparktenant why tenant/{name}")),
+        ];
+        let withdrawals =
+            self.kubeflow.controllers.iter().map(|controller| Some(self.withdraw(controller, &namespace)));
+        numbered(before.into_iter().chain(withdrawals).chain(after))
+    }
+
+    /// Kubeflow's operator cannot leave a namespace out, only list the others.
+    fn withdraw(&self, controller: &Controller, namespace: &str) -> String {
+        let (deployment, home) = (controller.deployment.name_any(), controller.namespace());
+        let mut others = controller.namespaces();
+        if controller.by_selector && !others.contains(&namespace) {
+            let selector = controller.flag("namespace-selector").unwrap_or_default();
+            return format!("Change the labels of namespace {namespace}, so that it no longer matches: {selector}");
+        }
+        if others.is_empty() {
+            others.extend(self.kubeflow.other_namespaces.iter().map(String::as_str));
+        }
+        others.retain(|other| *other != namespace && names::is_dns_label(other));
+        let (others, release) =
+            (others.join(","), controller.release().filter(|release| names::is_dns_subdomain(release)));
+        match (release, others.is_empty()) {
+            (Some(release), true) => format!(
+                "Remove Kubeflow's operator, since no other namespace has jobs for it. Its CRDs stay:\nhelm uninstall {release} -n {home} --keep-history"
+            ),
+            (Some(release), false) => format!(
+                "Hold Kubeflow's operator to its other namespaces, with the chart version that you run:\n\
+                 helm upgrade {release} spark-operator/spark-operator -n {home} --version VERSION --reuse-values --set 'spark.jobNamespaces={{{others}}}'"
+            ),
+            (None, true) => format!(
+                "Delete Deployment {home}/{deployment} and its webhook configurations, but not the CRDs, whose jobs would go with them."
+            ),
+            (None, false) => format!(
+                "Give Deployment {home}/{deployment} --namespaces={others}, and take {namespace} out of its webhooks' namespaceSelector."
+            ),
+        }
+    }
+
+    pub fn back(&self) -> Vec<String> {
+        let name = self.tenant.name_any();
+        let restore = |controller: &Controller| {
+            let release = controller.release().filter(|release| names::is_dns_subdomain(release))?;
+            Some(format!("\nhelm rollback {release} REVISION -n {}", controller.namespace()))
+        };
+        let commands: String = self.kubeflow.controllers.iter().filter_map(restore).collect();
+        numbered([
+            Some(format!(
+                "Suspend the schedules and submit nothing new, until no job runs or is queued. \
+                 Kubeflow's operator would fail a queued job, and edit our executors a second time:\nsparktenant tenants {name}"
+            )),
+            Some(format!(
+                "Delete the tenant. The namespace, its jobs and the accounts that it had before stay:\nkubectl delete sparktenant {name}"
+            )),
+            Some(format!("Give the namespace back to Kubeflow's operator, and resume the schedules.{commands}")),
+        ])
+    }
+}

@@ -1,0 +1,115 @@
+//! Our own command, as a user runs it.
+
+use crate::{Kube, Team, until};
+use std::{
+    fs::{self, File},
+    path::PathBuf,
+    process::{Child, Command},
+};
+use tempfile::TempDir;
+
+/// It is killed when this is dropped.
+pub struct Running {
+    child: Child,
+    folder: TempDir,
+}
+
+#[derive(Debug)]
+pub struct Output {
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Output {
+    #[track_caller]
+    pub fn ok(self) -> String {
+        assert_eq!(self.code, Some(0), "{}{}", self.stdout, self.stderr);
+        self.stdout
+    }
+
+    /// Both of its outputs.
+    #[track_caller]
+    pub fn failure(self, code: i32) -> String {
+        assert_eq!(self.code, Some(code), "{}{}", self.stdout, self.stderr);
+        self.stdout + &self.stderr
+    }
+}
+
+impl Running {
+    fn output(&mut self) -> Output {
+        let code = self.child.try_wait().expect("waiting").map(|status| status.code().unwrap_or(-1));
+        let read =
+            |name| String::from_utf8_lossy(&fs::read(self.folder.path().join(name)).expect("reading")).into_owned();
+        Output { code, stdout: read("stdout"), stderr: read("stderr") }
+    }
+
+    /// Waits for the words in either output, and returns the standard one.
+    #[track_caller]
+    pub fn wait_for(&mut self, words: &str) -> String {
+        let has_them = |output: &Output| output.stdout.contains(words) || output.stderr.contains(words);
+        let output = until(words, || self.output(), |output| has_them(output) || output.code.is_some());
+        assert!(has_them(&output), "it ended without saying {words:?}: {output:?}");
+        output.stdout
+    }
+
+    #[track_caller]
+    pub fn end(mut self) -> Output {
+        until("the command to end", || self.output(), |output| output.code.is_some())
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        assert!(self.child.kill().is_ok() && self.child.wait().is_ok());
+    }
+}
+
+/// The build that these tests run.
+pub fn program() -> PathBuf {
+    crate::node::profile_folder().join("sparktenant-under-test")
+}
+
+impl Kube {
+    /// Starts it as this client's user. The arguments are separated by spaces.
+    pub fn start_sparktenant(&self, arguments: &str, input: &str) -> Running {
+        let folder = tempfile::tempdir().expect("making a folder");
+        let file = |name| folder.path().join(name);
+        fs::write(file("stdin"), input).expect("writing the input");
+        let mut command = Command::new(program());
+        command.args(arguments.split(' ')).args(self.user.iter().flat_map(|user| ["--as", user]));
+        command.env_clear().env("KUBECONFIG", &self.kubeconfig).stdin(File::open(file("stdin")).expect("opening"));
+        command
+            .stdout(File::create(file("stdout")).expect("creating"))
+            .stderr(File::create(file("stderr")).expect("creating"));
+        Running { child: command.spawn().expect("running sparktenant"), folder }
+    }
+
+    #[track_caller]
+    pub fn sparktenant(&self, arguments: &str, input: &str) -> Output {
+        self.start_sparktenant(arguments, input).end()
+    }
+}
+
+impl Team {
+    /// Starts it in the tenant's namespace, as the member of `one_of_each_role(MEMBERS)` who has this role.
+    pub fn start_as(&self, role: &str, arguments: &str, input: &str) -> Running {
+        let member = self.kube.as_user(&format!("{MEMBERS}-{role}"));
+        member.start_sparktenant(&format!("-n {} {arguments}", self.job_namespace), input)
+    }
+
+    #[track_caller]
+    pub fn run_as(&self, role: &str, arguments: &str) -> Output {
+        self.start_as(role, arguments, "").end()
+    }
+
+    /// Waits until `sparktenant why` tells a Developer this cause, and returns its text.
+    #[track_caller]
+    pub fn why(&self, subject: &str, cause: &str) -> String {
+        let ask = || self.run_as("developer", &format!("why {subject} -o json")).ok();
+        until(&format!("why {subject} to say {cause}"), ask, |said| said.contains(&format!("\"cause\": \"{cause}\"")));
+        self.run_as("developer", &format!("why {subject}")).ok()
+    }
+}
+
+pub const MEMBERS: &str = "member";

@@ -1,0 +1,129 @@
+# For `promtool test rules`. In each test, one subject should fire and one that is much like it should not.
+rule_files: [../../../charts/sparktenant/files/alerts.yaml]
+tests:
+  - interval: 1m
+    input_series:
+      - {series: 'sparktenant_leader', values: 1x10 0x30}
+      - {series: 'sparktenant_leader{tenant="a"}', values: 1x40}
+    alert_rule_test:
+      - {alertname: SparktenantManagerDown, eval_time: 15m}
+      - alertname: SparktenantManagerDown
+        eval_time: 25m
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations: {summary: "No manager leads, or none is scraped. Jobs go on, but tenants are neither changed nor repaired."}
+
+  - interval: 1m
+    input_series:
+      # A reason that changes does not start the clock again.
+      - {series: 'sparktenant_tenant_condition{tenant="a", condition="Ready", reason="Starting"}', values: 0x9 stale}
+      - {series: 'sparktenant_tenant_condition{tenant="a", condition="Ready", reason="CrashLoopBackOff"}', values: _x10 0x70}
+      - {series: 'sparktenant_tenant_condition{tenant="off", condition="Ready", reason="ControllerDisabled"}', values: 0x80}
+      - {series: 'sparktenant_tenant_condition{tenant="b", condition="Ready", reason="Serving"}', values: 1x80}
+      - {series: 'sparktenant_tenant_condition{tenant="c", condition="Ready", reason="Serving"}', values: 1x80}
+      - {series: 'sparktenant_leader{tenant="b", instance="1"}', values: 0x80}
+      - {series: 'sparktenant_leader{tenant="c", instance="2"}', values: 0x80}
+      - {series: 'sparktenant_leader{tenant="c", instance="3"}', values: 1x80}
+      - {series: 'sparktenant_tenant_condition{tenant="a", condition="UpToDate", reason="Upgrading"}', values: 0x80}
+      - {series: 'sparktenant_tenant_condition{tenant="b", condition="UpToDate", reason="WaitingForRollout"}', values: 0x80}
+      - {series: 'sparktenant_tenant_condition{tenant="a", condition="SoleOperator", reason="KubeflowWebhookMatches"}', values: 0x80}
+      - {series: 'sparktenant_tenant_condition{tenant="b", condition="SoleOperator", reason="NoOtherWebhook"}', values: 1x80}
+      - {series: 'sparktenant_certificate_expiry_timestamp_seconds{tenant="a"}', values: 500000x80}
+      - {series: 'sparktenant_certificate_expiry_timestamp_seconds{tenant="b"}', values: 2592000x80}
+    alert_rule_test:
+      - alertname: SparktenantTenantNotReady
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {severity: critical, tenant: a}
+            exp_annotations: {summary: "Tenant a is not Ready. Run `sparktenant why tenant/a`."}
+      - alertname: SparktenantControllerNotLeading
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: {severity: critical, tenant: b}
+            exp_annotations: {summary: "Tenant b is Ready, but no controller of it leads, or none is scraped."}
+      - alertname: SparktenantRolloutHalted
+        eval_time: 31m
+        exp_alerts:
+          - exp_labels: {severity: warning, tenant: a}
+            exp_annotations: {summary: The rollout of a new controller image waits for tenant a.}
+      - alertname: SparktenantKubeflowStillActive
+        eval_time: 61m
+        exp_alerts:
+          - exp_labels: {severity: warning, tenant: a}
+            exp_annotations: {summary: A webhook of Kubeflow's operator matches the namespace of tenant a.}
+      - alertname: SparktenantCertificateExpiring
+        eval_time: 61m
+        exp_alerts:
+          - exp_labels: {severity: warning, tenant: a}
+            exp_annotations: {summary: The webhook certificate of tenant a expires within a week.}
+
+  - interval: 1m
+    input_series:
+      - {series: 'sparktenant_reconciles_total{kind="SparkTenant", result="error"}', values: 0+2x40}
+      - {series: 'sparktenant_reconciles_total{kind="SparkTenant", result="ok"}', values: 0+8x40}
+      - {series: 'sparktenant_reconciles_total{tenant="b", kind="SparkApplication", result="error"}', values: 0+1x40}
+      - {series: 'sparktenant_reconciles_total{tenant="b", kind="SparkApplication", result="conflict"}', values: 0+50x40}
+      - {series: 'sparktenant_repairs_total{kind="Deployment"}', values: 0+5x40}
+      - {series: 'sparktenant_repairs_total{kind="Secret"}', values: 0x10 100x30}
+      - {series: 'sparktenant_webhook_duration_seconds_bucket{tenant="a", le="0.5"}', values: 0+5x40}
+      - {series: 'sparktenant_webhook_duration_seconds_bucket{tenant="a", le="2.5"}', values: 0+10x40}
+      - {series: 'sparktenant_webhook_duration_seconds_bucket{tenant="a", le="+Inf"}', values: 0+10x40}
+      - {series: 'sparktenant_webhook_duration_seconds_bucket{tenant="b", le="0.5"}', values: 0+10x40}
+      - {series: 'sparktenant_webhook_duration_seconds_bucket{tenant="b", le="+Inf"}', values: 0+10x40}
+    alert_rule_test:
+      - alertname: SparktenantReconcileErrors
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: warning, kind: SparkTenant}
+            exp_annotations: {summary: More than a tenth of the reconciles of SparkTenant fail in the manager.}
+      - alertname: SparktenantRepairLoop
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: warning, kind: Deployment}
+            exp_annotations: {summary: Something keeps changing or deleting the Deployment objects of tenants.}
+      - alertname: SparktenantWebhookSlow
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: warning, tenant: a}
+            exp_annotations: {summary: The webhooks of tenant a take more than half a second.}
+
+  - interval: 1m
+    input_series:
+      - {series: 'sparktenant_oldest_job_seconds{tenant="a", state="PENDING_RERUN"}', values: 0+60x80}
+      - {series: 'sparktenant_oldest_job_seconds{tenant="a", state="RUNNING"}', values: 900000+60x80}
+      - {series: 'sparktenant_oldest_queued_job_seconds{tenant="a"}', values: 0x80}
+      - {series: 'sparktenant_oldest_job_seconds{tenant="b", state="SUBMITTED"}', values: 0+60x80}
+      - {series: 'sparktenant_oldest_queued_job_seconds{tenant="b"}', values: 0+60x80}
+      - {series: 'spark_application_failure_count{tenant="a"}', values: 0+2x80}
+      - {series: 'spark_application_success_count{tenant="a"}', values: 0+1x80}
+      - {series: 'spark_application_failure_count{tenant="b"}', values: 0+2x80}
+      - {series: 'spark_application_success_count{tenant="b"}', values: 0+9x80}
+      - {series: 'spark_application_failure_count{tenant="c"}', values: 0x40 1x40}
+      - {series: 'spark_application_success_count{tenant="c"}', values: 0x80}
+      - {series: 'sparktenant_schedules{tenant="a", state="FailedValidation"}', values: 1x80}
+      - {series: 'sparktenant_schedule_missed_ticks_total{tenant="b"}', values: 0x40 3x40}
+      - {series: 'sparktenant_schedule_skipped_ticks_total{tenant="c"}', values: 7x80}
+    alert_rule_test:
+      - {alertname: SparktenantJobStuck, eval_time: 55m}
+      - alertname: SparktenantJobStuck
+        eval_time: 70m
+        exp_alerts:
+          - exp_labels: {severity: warning, tenant: a, state: PENDING_RERUN}
+            exp_annotations: {summary: A job of tenant a has been PENDING_RERUN for more than an hour.}
+      - alertname: SparktenantQueueWaitLong
+        eval_time: 70m
+        exp_alerts:
+          - exp_labels: {severity: warning, tenant: b}
+            exp_annotations: {summary: A job of tenant b has waited in the queue for more than an hour.}
+      - alertname: SparktenantJobsFailing
+        eval_time: 70m
+        exp_alerts:
+          - exp_labels: {severity: warning, tenant: a}
+            exp_annotations: {summary: Most jobs of tenant a that ended in the last hour failed.}
+      - alertname: SparktenantScheduleNotRunning
+        eval_time: 70m
+        exp_alerts:
+          - exp_labels: {severity: warning, tenant: a}
+            exp_annotations: {summary: "A schedule of tenant a is invalid, or has had ticks that made no run."}
+          - exp_labels: {severity: warning, tenant: b}
+            exp_annotations: {summary: "A schedule of tenant b is invalid, or has had ticks that made no run."}

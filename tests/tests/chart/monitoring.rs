@@ -1,0 +1,78 @@
+use crate::{HELMS, template};
+use sparktenant_tests::*;
+use std::{fs, process::Command};
+
+const ALL_ON: &str = "metrics.discovery=PodMonitor,metrics.rules=true,metrics.dashboard=true,metrics.labels.release=p";
+
+#[test]
+fn every_alert_passes_its_promtool_test_and_has_a_runbook_entry() {
+    let tests = repository().join("tests/tests/chart/alerts.yaml");
+    let output =
+        Command::new("promtool").args(["test", "rules"]).arg(&tests).env("PATH", tools("promtool")).output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&[output.stdout, output.stderr].concat()));
+
+    let rendered = json!(sparktenant_api::yaml::documents(template(HELMS[0], ALL_ON).unwrap().as_bytes()).unwrap());
+    let rules: Vec<_> = items(&item(&rendered, "kind", "PrometheusRule")["spec"]["groups"])
+        .iter()
+        .flat_map(|group| items(&group["rules"]))
+        .collect();
+    let (tests, runbook) =
+        (fs::read_to_string(tests).unwrap(), fs::read_to_string(repository().join("docs/monitoring.md")).unwrap());
+    assert_eq!(rules.len(), runbook.matches("| `Sparktenant").count());
+    for alert in rules.iter().map(|rule| text(&rule["alert"])) {
+        assert_contains(&tests, &format!("- alertname: {alert}\n"));
+        assert_contains(&runbook, &format!("| `{alert}` |"));
+    }
+}
+
+#[test]
+fn a_new_tenant_is_selected_by_the_pod_monitors_and_lets_the_scraper_in() {
+    let cluster = Cluster::bare();
+    let kinds = ["PodMonitor", "PrometheusRule"].map(|kind| ("monitoring.coreos.com/v1", kind));
+    cluster.install_kinds("SPARKTENANT_PROMETHEUS_CRDS", &kinds);
+    cluster.install(&[ALL_ON, "networkPolicy.metricsFrom[0].namespaceSelector.matchLabels.role=monitoring"]);
+    let team = cluster.tenant(json!({}));
+    let exporter = json!({"exposeDriverMetrics": true, "prometheus": {"jmxExporterJar": "/jmx.jar"}});
+    team.submit("pi", json!({"monitoring": exporter})).driver();
+
+    for (monitor, namespace, selector, count) in [
+        ("sparktenant", SYSTEM, "app.kubernetes.io/name=sparktenant", 2),
+        ("sparktenant-jobs", "", "sparktenant.dev/tenant,spark-role", 1),
+    ] {
+        let monitor = cluster.object("PodMonitor", SYSTEM, monitor).get();
+        let labels = monitor["spec"]["selector"]["matchLabels"]
+            .as_object()
+            .into_iter()
+            .flatten()
+            .map(|(key, value)| format!("{key}={}", text(value)));
+        let keys =
+            items(&monitor["spec"]["selector"]["matchExpressions"]).iter().map(|each| text(&each["key"]).to_owned());
+        assert_eq!(
+            (
+                labels.chain(keys).collect::<Vec<_>>().join(",").as_str(),
+                text(&monitor["metadata"]["labels"]["release"])
+            ),
+            (selector, "p")
+        );
+        let (pods, port) =
+            (cluster.list("Pod", namespace, selector), text(&monitor["spec"]["podMetricsEndpoints"][0]["port"]));
+        assert_eq!(
+            pods.iter().filter(|pod| item(&pod["spec"]["containers"][0]["ports"], "name", port).is_object()).count(),
+            count
+        );
+        assert!(
+            pods.iter().all(|pod| namespace.is_empty() || pod["metadata"]["annotations"].is_null()),
+            "one scrape is enough"
+        );
+    }
+    let ingress = team.object("NetworkPolicy", "sparktenant").get()["spec"]["ingress"].take();
+    assert_eq!(
+        ingress,
+        json!([{"from": [{"podSelector": {}}, {"namespaceSelector": {"matchLabels": {"role": "monitoring"}}}]}])
+    );
+    let dashboard = cluster.object("ConfigMap", SYSTEM, "sparktenant-dashboard").get();
+    assert_eq!(
+        text(&dashboard["data"]["sparktenant.json"]),
+        fs::read_to_string(repository().join("charts/sparktenant/files/dashboard.json")).unwrap()
+    );
+}

@@ -1,0 +1,87 @@
+//! `sparktenant migrate`, and the condition for Kubeflow's webhook. Its objects here are shaped as its chart's are.
+
+use sparktenant_tests::*;
+
+fn kubeflows_webhook(namespace: &str) -> Object {
+    let hook = json!({
+        "name": "mutate--v1-pod.sparkoperator.k8s.io", "admissionReviewVersions": ["v1"], "sideEffects": "NoneOnDryRun",
+        "clientConfig": {"service": {"namespace": "default", "name": "spark-operator-webhook-svc"}},
+        "namespaceSelector": {"matchExpressions": [{"key": "kubernetes.io/metadata.name", "operator": "In", "values": [namespace]}]},
+    });
+    Cluster::shared()
+        .object("MutatingWebhookConfiguration", "", &unique("spark-operator-webhook"))
+        .create(json!({"webhooks": [hook]}))
+}
+
+fn kubeflows_controller(namespaces: &str) -> Object {
+    let arguments =
+        ["controller", "start", &format!("--namespaces={namespaces}"), "--ingress-url-format={{$appName}}.example.com"];
+    let container = json!({"name": "spark-operator-controller", "image": "i", "args": arguments});
+    let spec = json!({"selector": {"matchLabels": {"a": "b"}}, "template": {"metadata": {"labels": {"a": "b"}}, "spec": {"containers": [container]}}});
+    let metadata = json!({"annotations": {"meta.helm.sh/release-name": "kubeflow"}});
+    Cluster::shared()
+        .object("Deployment", "default", &unique("spark-operator"))
+        .create(json!({"metadata": metadata, "spec": spec}))
+}
+
+#[test]
+fn following_the_steps_moves_a_namespace_over_and_a_reader_can_get_them() {
+    let (cluster, namespace) = (Cluster::shared(), unique("legacy"));
+    cluster.object("Namespace", "", &namespace).create(json!({}));
+    let (webhook, controller) = (kubeflows_webhook(&namespace), kubeflows_controller(&format!("{namespace},other")));
+    let object = |kind, name| cluster.object(kind, &namespace, name);
+    object("ServiceAccount", "theirs")
+        .create(json!({"metadata": {"labels": {"app.kubernetes.io/managed-by": "Helm"}}}));
+    let job = |name, spec, state| {
+        let job = object("SparkApplication", name)
+            .create(application(merged(spec, &json!({"driver": {"serviceAccount": "theirs"}}))));
+        job.patch_status(
+            json!({"applicationState": {"state": state}, "submissionID": "0b5ad7c5", "driverInfo": {"podName": "d"}}),
+        );
+        job
+    };
+    job("ended", json!({"mainApplicationFile": "/on/disk.py"}), "COMPLETED");
+    let streaming =
+        job("streaming", json!({"executor": {"env": [{"name": "A", "value": "b"}], "memoryLimit": "4g"}}), "RUNNING");
+    let template = application(json!({"sparkVersion": "2.4.8", "driver": {"serviceAccount": "theirs"}}));
+    let schedule = object("ScheduledSparkApplication", "old")
+        .create(json!({"spec": {"schedule": "@daily", "template": template["spec"]}}));
+
+    let (reader, rules) =
+        (unique("reader"), json!([{"apiGroups": ["*"], "resources": ["*"], "verbs": ["get", "list"]}]));
+    cluster.object("ClusterRole", "", &reader).create(json!({"rules": rules}));
+    cluster.kubectl(&["create", "clusterrolebinding", &reader, "--clusterrole", &reader, "--user", &reader]).unwrap();
+    eventually("the reader's rights", || cluster.as_user(&reader).can("list", "namespaces", "", ""));
+    let migrate = |flags: &str| cluster.as_user(&reader).sparktenant(&format!("migrate {namespace}{flags}"), "");
+    let report = migrate("").failure(1);
+    for words in [
+        &format!("Deployment default/{} watches", controller.name),
+        &format!("{} matches", webhook.name),
+        "3 checked, 1 would be refused",
+        "refused: ScheduledSparkApplication old: spec.template.sparkVersion",
+        "ended: SparkApplication ended",
+        "annotate serviceaccount theirs",
+        "pod webhook:\n     streaming",
+        "helm upgrade kubeflow",
+        "spark.jobNamespaces={other}",
+        "helm rollback kubeflow",
+    ] {
+        assert_contains(&report, words);
+    }
+
+    schedule.delete();
+    let proposed: Value = migrate(" -o json").ok().parse().unwrap();
+    assert_eq!(proposed["spec"]["ui"], json!({"provider": "Ingress", "urlFormat": "{{$appName}}.example.com"}));
+    let team = Team::create(cluster, text(&proposed["metadata"]["name"]), proposed["spec"].clone());
+    assert_contains(team.wait_for_condition("SoleOperator", false, "KubeflowWebhookMatches"), &webhook.name);
+    team.wait_for_condition("Ready", false, "ControllerDisabled");
+    streaming.delete();
+    controller.delete();
+    assert_contains(migrate("").ok(), "Delete these");
+    webhook.delete();
+    team.wait_for_condition("SoleOperator", true, "NoOtherWebhook");
+    assert_contains(migrate("").ok(), "No controller or webhook of it acts");
+    team.edit(json!({"controller": {"enabled": true}}));
+    team.wait_until_ready();
+    assert_eq!(team.submit("new", json!({})).driver().get()["spec"]["serviceAccountName"], "theirs");
+}
