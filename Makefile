@@ -1,10 +1,13 @@
 CLUSTER := e2e/scripts/cluster
 TARGET := $(or $(CARGO_TARGET_DIR),target)
-SCRIPTS := .ci/run $(wildcard tests/scripts/* e2e/scripts/* examples/*/*.sh)
+SCRIPTS := .ci/run $(filter-out %.yaml,$(wildcard tests/scripts/* e2e/scripts/* examples/*/*.sh))
 # `make e2e PROFILE=dev` builds sooner, for an image that is larger and slower.
 PROFILE := release
+BUILT = $(abspath $(TARGET))/$(PROFILE:dev=debug)
+LOAD = cargo build --locked --profile $(PROFILE) --workspace --bin sparktenant --bin load && \
+  SPARKTENANT_PROGRAM=$(BUILT)/sparktenant $(BUILT)/load
 
-.PHONY: help demo shell down test e2e airflow lint image crds fixtures rust root
+.PHONY: help demo shell down test e2e airflow bench soak lint image crds fixtures rust root
 .NOTPARALLEL:
 
 help: ## List these targets
@@ -29,6 +32,12 @@ e2e: root rust ## Run the tests on a real node with real Spark, in place of the 
 airflow: root rust ## Run Apache Airflow's operator and sensor against such a node (root)
 	@PROFILE=$(PROFILE) e2e/scripts/test airflow
 
+bench: rust ## Measure release builds beside their baselines; ARGS=--help lists the choices
+	$(LOAD) bench $(ARGS)
+
+soak: rust ## Run 2,000 jobs in 20 tenants under faults, and check the audit log; ARGS='--seed 2'
+	$(LOAD) soak $(ARGS)
+
 lint: rust ## Check formatting, clippy, scripts, Python types and the chart
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- --deny warnings
@@ -38,9 +47,9 @@ lint: rust ## Check formatting, clippy, scripts, Python types and the chart
 	  helm lint --strict --quiet charts/sparktenant
 
 image: rust ## Write target/image.tar, which holds localhost/sparktenant:dev
-	cargo build --locked --profile $(PROFILE) --package sparktenant
+	cargo build --locked --profile $(PROFILE) --workspace --bin sparktenant
 	@mkdir -p target
-	e2e/scripts/image sparktenant $(TARGET)/$(PROFILE:dev=debug)/sparktenant target/image.tar
+	e2e/scripts/image sparktenant $(BUILT)/sparktenant target/image.tar
 
 crds: rust ## Generate crds/ and the chart's copy from the Rust types
 	cargo xtask crds

@@ -3,7 +3,7 @@
 # The caller sets `state`, the folder that holds keys, data and logs.
 : "${state:?}"
 
-spawn() { "$@" </dev/null >"$state/log/$1.log" 2>&1 & }
+spawn() { "$@" </dev/null >>"$state/log/$1.log" 2>&1 & }
 
 # issue_certificate NAME SUBJECT OPENSSL_OPTION...: RSA, because spark-submit cannot read an EC client key.
 issue_certificate() {
@@ -44,13 +44,20 @@ start_control_plane() {
   spawn etcd --data-dir "$state/etcd" --unsafe-no-fsync --listen-client-urls "$etcd" --advertise-client-urls "$etcd" \
     --listen-peer-urls "$peer" --initial-advertise-peer-urls "$peer" --initial-cluster "default=$peer"
   # Streaming lists need progress notifications, which etcd 3.4.16 lacks; Spark's watches would fail.
-  spawn kube-apiserver --feature-gates WatchList=false --etcd-servers "$etcd" \
-    --bind-address "$address" --secure-port "$port" --service-cluster-ip-range 10.96.0.0/16 \
-    --authorization-mode RBAC --enable-admission-plugins OwnerReferencesPermissionEnforcement \
-    --allow-privileged --enable-aggregator-routing \
-    --client-ca-file "$pki/ca.crt" --tls-cert-file "$pki/server.crt" --tls-private-key-file "$pki/server.key" \
-    --service-account-issuer https://kubernetes.default.svc \
-    --service-account-key-file "$pki/tokens.crt" --service-account-signing-key-file "$pki/tokens.key" "$@"
+  apiserver=(kube-apiserver --feature-gates WatchList=false --etcd-servers "$etcd"
+    --bind-address "$address" --secure-port "$port" --service-cluster-ip-range 10.96.0.0/16
+    --authorization-mode RBAC --enable-admission-plugins OwnerReferencesPermissionEnforcement
+    --allow-privileged --enable-aggregator-routing
+    --client-ca-file "$pki/ca.crt" --tls-cert-file "$pki/server.crt" --tls-private-key-file "$pki/server.key"
+    --service-account-issuer https://kubernetes.default.svc
+    --service-account-key-file "$pki/tokens.crt" --service-account-signing-key-file "$pki/tokens.key" "$@")
+  start_apiserver
+}
+
+start_apiserver() {
+  spawn "${apiserver[@]}"
+  apiserver_id=$!
+  echo "$apiserver_id" >"$state/apiserver.pid"
   wait_for 120 kubectl get --raw /readyz
 }
 

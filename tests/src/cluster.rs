@@ -4,7 +4,7 @@ use crate::{Kube, Node, SYSTEM, Team, eventually, repository, unique};
 use parking_lot::{Mutex, MutexGuard};
 use serde_json::{Value, json};
 use std::{
-    io::{BufRead, BufReader},
+    io::{BufRead, BufReader, Write},
     net::{Ipv4Addr, TcpListener},
     ops::Deref,
     os::unix::process::CommandExt,
@@ -20,11 +20,25 @@ const LOCK_PORT: u16 = 26440;
 const TEST_VALUES: &str =
     "manager.leaseDuration=15s,controller.leaseDuration=15s,certificates.overlap=3s,orphanGrace=5s";
 
+/// The default suits tests. Benchmarks leave out what would distort them.
+#[derive(Clone, Copy, Default)]
+pub struct Setup {
+    /// Our pods talk to the API server over TLS, past the proxy that records and fails requests.
+    pub direct: bool,
+    /// No pod outside the system namespace gets a node.
+    pub unscheduled_jobs: bool,
+    /// The chart's own timers.
+    pub real_timers: bool,
+    /// The API server logs the requests of our pods to [`Cluster::audit_log`].
+    pub audit: bool,
+}
+
 pub struct Cluster {
     admin: Kube,
     pub node: Arc<Node>,
     state: PathBuf,
-    control_plane: Child,
+    control_plane: Mutex<Child>,
+    setup: Setup,
     _address: TcpListener,
 }
 
@@ -54,7 +68,7 @@ impl Cluster {
     /// The cluster of this test program, with the chart installed. Tests share it by keeping to their own tenants.
     pub fn shared() -> &'static Self {
         static SHARED: LazyLock<Cluster> = LazyLock::new(|| {
-            let cluster = Cluster::start();
+            let cluster = Cluster::start(Setup::default());
             cluster.install(&[]);
             cluster
         });
@@ -73,10 +87,10 @@ impl Cluster {
     /// A new cluster with nothing installed.
     pub fn bare() -> Alone<Box<Self>> {
         let turn = TURN.lock();
-        Alone(Box::new(Self::start()), turn)
+        Alone(Box::new(Self::start(Setup::default())), turn)
     }
 
-    fn start() -> Self {
+    pub fn start(setup: Setup) -> Self {
         let (network, lock) = (100..=250)
             .find_map(|network| {
                 Some((network, TcpListener::bind((Ipv4Addr::new(127, network, 0, 1), LOCK_PORT)).ok()?))
@@ -84,8 +98,15 @@ impl Cluster {
             .expect("no loopback network is free");
         // Under /tmp, since the path of a Unix socket must be short.
         let state = tempfile::Builder::new().prefix("sparktenant-").tempdir_in("/tmp").expect("making a folder").keep();
+        let policy = repository().join("tests/scripts/audit-policy.yaml");
+        let audit = [
+            format!("--audit-policy-file={}", policy.display()),
+            format!("--audit-log-path={}/audit.log", state.display()),
+            "--audit-log-maxsize=100000".to_owned(),
+        ];
         let mut control_plane = Command::new(repository().join("tests/scripts/control-plane"))
             .args([state.display().to_string(), format!("127.{network}.0.1"), (LOCK_PORT + 1).to_string()])
+            .args(audit.iter().filter(|_| setup.audit))
             .env("PATH", tools("control-plane"))
             .env("NO_PROXY", "*")
             .process_group(0)
@@ -93,17 +114,37 @@ impl Cluster {
             .stdout(Stdio::piped())
             .spawn()
             .expect("starting the control plane");
-        let mut line = String::new();
-        BufReader::new(control_plane.stdout.take().expect("piped"))
-            .read_line(&mut line)
-            .expect("reading from the control plane");
-        assert_eq!(line, "ready\n", "the control plane did not start");
+        await_ready(&mut control_plane);
 
         let admin = Kube::connect(&state.join("kubeconfig"));
-        let node = Node::start(admin.clone(), network, state.clone(), control_plane.id());
+        let node = Node::start(admin.clone(), network, state.clone(), control_plane.id(), setup);
         let restricted = json!({"metadata": {"labels": {"pod-security.kubernetes.io/enforce": "restricted"}}});
         admin.object("Namespace", "", SYSTEM).create(restricted);
-        Self { admin, node, state, control_plane, _address: lock }
+        Self { admin, node, state, control_plane: Mutex::new(control_plane), setup, _address: lock }
+    }
+
+    fn command(&self, command: &str) {
+        let mut control_plane = self.control_plane.lock();
+        writeln!(control_plane.stdin.as_mut().expect("piped"), "{command}").expect("writing to the control plane");
+        await_ready(&mut control_plane);
+    }
+
+    /// Kills it, and returns once it serves again.
+    pub fn restart_api_server(&self) {
+        self.command("restart");
+    }
+
+    pub fn compact_etcd(&self) {
+        self.command("compact");
+    }
+
+    pub fn api_server_id(&self) -> u32 {
+        let id = std::fs::read_to_string(self.state.join("apiserver.pid")).expect("reading the API server's id");
+        id.trim().parse().expect("a process id")
+    }
+
+    pub fn audit_log(&self) -> PathBuf {
+        self.state.join("audit.log")
     }
 
     /// Runs a program of the tool set `tools` against this cluster, from the repository's root.
@@ -136,7 +177,8 @@ impl Cluster {
 
     /// Returns once the manager that it describes is the only one, and the chart's policies are in force.
     pub fn install_with(&self, tool_set: &str, values: &[&str]) {
-        let values = [&[TEST_VALUES], values].concat().join(",");
+        let timers = if self.setup.real_timers { "image.tag=dev" } else { TEST_VALUES };
+        let values = [&[timers], values].concat().join(",");
         self.run(tool_set, &["helm", "upgrade", "--install", "sparktenant", "charts/sparktenant", "--set", &values])
             .expect("installing the chart");
         self.kubectl(&["rollout", "status", "deployment/sparktenant-manager", "-n", SYSTEM, "--timeout=2m"])
@@ -164,8 +206,15 @@ impl Drop for Cluster {
     fn drop(&mut self) {
         self.node.shut_down();
         // Waiting closes its standard input, which ends it.
-        self.control_plane.wait().expect("stopping the control plane");
+        self.control_plane.get_mut().wait().expect("stopping the control plane");
     }
+}
+
+fn await_ready(control_plane: &mut Child) {
+    let mut line = String::new();
+    let output = control_plane.stdout.as_mut().expect("piped");
+    BufReader::new(output).read_line(&mut line).expect("reading from the control plane");
+    assert_eq!(line, "ready\n", "the control plane failed");
 }
 
 /// A PATH that starts with the tool set, which is installed if need be.

@@ -67,7 +67,8 @@ impl Drop for Running {
 
 /// The build that these tests run.
 pub fn program() -> PathBuf {
-    crate::node::profile_folder().join("sparktenant-under-test")
+    let named = std::env::var_os("SPARKTENANT_PROGRAM").map(PathBuf::from);
+    named.unwrap_or_else(|| crate::node::profile_folder().join("sparktenant-under-test"))
 }
 
 impl Kube {

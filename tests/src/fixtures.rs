@@ -292,6 +292,6 @@ impl JobPod {
     }
 }
 
-pub(crate) fn container_status(container: &Value, state: Value) -> Value {
+pub fn container_status(container: &Value, state: Value) -> Value {
     json!({"name": container["name"], "image": container["image"], "imageID": "", "ready": false, "restartCount": 0, "state": state})
 }

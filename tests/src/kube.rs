@@ -4,7 +4,7 @@ use crate::{RUNTIME, item, items, text, until};
 use hyper::{Method, Request};
 use kube::{
     Client, Config,
-    config::{KubeConfigOptions, Kubeconfig},
+    config::{AuthInfo, KubeConfigOptions, Kubeconfig},
 };
 use serde_json::{Value, json};
 use std::{
@@ -56,7 +56,7 @@ fn api_version(kind: &str) -> &'static str {
     KINDS.iter().find(|(_, kinds)| kinds.contains(&kind)).unwrap_or_else(|| panic!("add {kind} to KINDS")).0
 }
 
-fn collection(kind: &str, namespace: &str) -> String {
+pub fn collection(kind: &str, namespace: &str) -> String {
     let version = api_version(kind);
     let root = if version == "v1" { "api" } else { "apis" };
     let scope = if namespace.is_empty() { String::new() } else { format!("namespaces/{namespace}/") };
@@ -93,7 +93,7 @@ impl Reply {
 
 #[derive(Clone)]
 pub struct Kube {
-    pub(crate) client: Client,
+    pub client: Client,
     pub(crate) config: Config,
     pub(crate) user: Option<String>,
     pub(crate) kubeconfig: PathBuf,
@@ -121,11 +121,22 @@ impl Kube {
         Self { user: Some(user.to_owned()), ..self.clone() }
     }
 
+    /// With a real token of one of our pods' accounts, and no retries.
+    pub async fn with_token_of(&self, account: &str) -> Option<Self> {
+        let path = format!("{}/token", self.object("ServiceAccount", crate::SYSTEM, account).path());
+        let token = self.send(Method::POST, &path, &json!({"spec": {"expirationSeconds": 86400}})).await;
+        let mut config = self.config.clone();
+        config.auth_info =
+            AuthInfo { token: Some(token.body["status"]["token"].as_str()?.into()), ..Default::default() };
+        config.default_retry = false;
+        Some(Self { client: Client::try_from(config.clone()).ok()?, config, ..self.clone() })
+    }
+
     pub fn as_account(&self, namespace: &str, account: &str) -> Self {
         self.as_user(&format!("system:serviceaccount:{namespace}:{account}"))
     }
 
-    pub(crate) async fn send(&self, method: Method, path: &str, body: &Value) -> Reply {
+    pub async fn send(&self, method: Method, path: &str, body: &Value) -> Reply {
         let content_type = match method {
             Method::PATCH if body.is_array() => "application/json-patch+json",
             Method::PATCH => "application/merge-patch+json",
@@ -152,6 +163,16 @@ impl Kube {
                 .iter()
                 .map(|warning| String::from_utf8_lossy(warning.as_bytes()).into_owned())
                 .collect(),
+        }
+    }
+
+    /// Sends it again for as long as the API server is down or starting.
+    pub async fn insist(&self, method: Method, path: &str, body: &Value) -> Reply {
+        loop {
+            match self.send(method.clone(), path, body).await {
+                reply if reply.code < 500 => return reply,
+                _ => tokio::time::sleep(std::time::Duration::from_millis(250)).await,
+            }
         }
     }
 
@@ -233,7 +254,7 @@ impl fmt::Debug for Shown {
 }
 
 impl Object {
-    pub(crate) fn path(&self) -> String {
+    pub fn path(&self) -> String {
         format!("{}/{}", collection(&self.kind, &self.namespace), self.name)
     }
 
@@ -242,7 +263,7 @@ impl Object {
         Self { kube: kube.clone(), ..self.clone() }
     }
 
-    fn manifest(&self, body: Value) -> Value {
+    pub fn manifest(&self, body: Value) -> Value {
         crate::merged(
             body,
             &json!({"apiVersion": api_version(&self.kind), "kind": self.kind, "metadata": {"name": self.name}}),

@@ -30,7 +30,7 @@ use tokio::runtime::Runtime;
 
 pub const SYSTEM: &str = "sparktenant-system";
 
-static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().expect("starting tokio"));
+pub static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().expect("starting tokio"));
 
 pub fn repository() -> PathBuf {
     PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("..")

@@ -1,7 +1,7 @@
 //! Runs one of our pods as a process, and reports on it as a kubelet would.
 
 use super::{Node, Replica, network};
-use crate::{SYSTEM, fixtures::container_status};
+use crate::fixtures::container_status;
 use hyper::Method;
 use k8s_openapi::api::core::v1::{Container, Pod};
 use serde_json::{Value, json};
@@ -20,9 +20,10 @@ use tokio::{
 
 const TICK: Duration = Duration::from_millis(50);
 
-/// Cargo's output folder, where the test program lies under `deps`.
+/// Cargo's output folder, which has test programs under `deps`.
 pub(crate) fn profile_folder() -> PathBuf {
-    std::env::current_exe().expect("finding the test program").ancestors().nth(2).expect("a Cargo layout").to_owned()
+    let program = std::env::current_exe().expect("finding the test program");
+    program.ancestors().skip(1).find(|folder| !folder.ends_with("deps")).expect("a Cargo layout").to_owned()
 }
 
 /// Logs outlive the cluster, until this test program runs again.
@@ -53,16 +54,18 @@ pub(super) async fn supervise(node: Arc<Node>, replica: Arc<Replica>, pod: Pod, 
             "containerStatuses": [container_status(&json!(container), state)],
         });
         if status != reported {
-            node.admin.send(Method::PATCH, &format!("{path}/status"), &json!({"status": status})).await;
+            node.admin.insist(Method::PATCH, &format!("{path}/status"), &json!({"status": status})).await;
             reported = status;
         }
     };
-    let token = format!(
-        "/api/v1/namespaces/{SYSTEM}/serviceaccounts/{}/token",
-        spec.service_account_name.clone().unwrap_or_default()
-    );
-    let token = node.admin.send(Method::POST, &token, &json!({"spec": {}})).await.body["status"]["token"].take();
-    let kubeconfig = network::proxy_api_server(&node, &replica, crate::text(&token)).await;
+    let account = spec.service_account_name.clone().unwrap_or_default();
+    let kubeconfig = loop {
+        match node.admin.with_token_of(&account).await {
+            Some(kube) => break network::lead_to_api_server(&node, &replica, kube).await,
+            None if replica.deleted.is_cancelled() => return node.confirm_deletion(&path, &pod).await,
+            None => sleep(TICK).await,
+        }
+    };
 
     while !replica.deleted.is_cancelled() {
         let (stopped, missing) = node.with_troubles(&replica.component, |troubles| {

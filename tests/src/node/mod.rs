@@ -9,7 +9,7 @@ mod network;
 pub(crate) use container::profile_folder;
 pub use network::{Call, Fault};
 
-use crate::{Kube, RUNTIME, SYSTEM, eventually};
+use crate::{Kube, RUNTIME, SYSTEM, Setup, eventually};
 use futures::StreamExt;
 use hyper::Method;
 use k8s_openapi::api::core::v1::Pod;
@@ -26,6 +26,7 @@ use std::{
     process::Command,
     sync::Arc,
 };
+use tokio::sync::{OwnedRwLockWriteGuard, RwLock};
 use tokio_util::sync::CancellationToken;
 
 pub const MANAGER: &str = "manager";
@@ -36,6 +37,9 @@ pub struct Node {
     network: u8,
     state: PathBuf,
     process_group: u32,
+    setup: Setup,
+    /// Held for writing while no pod may start.
+    admission: Arc<RwLock<()>>,
     stop: CancellationToken,
     replicas: Mutex<Vec<Arc<Replica>>>,
     troubles: Mutex<HashMap<String, Troubles>>,
@@ -45,8 +49,10 @@ pub struct Node {
 /// One pod of the manager or of a controller.
 pub struct Replica {
     pub pod: String,
-    component: String,
+    pub component: String,
     address: Ipv4Addr,
+    /// Cancelling it cuts those to the API server that are open.
+    connections: Mutex<CancellationToken>,
     deleted: CancellationToken,
     process: Mutex<Option<u32>>,
     exits: Mutex<Vec<Option<i32>>>,
@@ -72,6 +78,24 @@ impl Replica {
                 .status()
                 .expect("running kill");
         }
+    }
+
+    pub fn process_id(&self) -> Option<u32> {
+        *self.process.lock()
+    }
+
+    /// Drops its watches, and whatever else it has open to the API server.
+    pub fn cut_connections(&self) {
+        std::mem::take(&mut *self.connections.lock()).cancel();
+    }
+
+    /// Where its webhooks are served.
+    pub fn webhook_address(&self) -> (Ipv4Addr, u16) {
+        (self.address, network::local_port(9443))
+    }
+
+    pub fn metrics_address(&self) -> (Ipv4Addr, u16) {
+        (self.address, network::local_port(8080))
     }
 
     /// The exit code of each process that has ended; `None` for one that was killed.
@@ -111,7 +135,7 @@ impl Replica {
 }
 
 impl Node {
-    pub(crate) fn start(admin: Kube, network: u8, state: PathBuf, process_group: u32) -> Arc<Self> {
+    pub(crate) fn start(admin: Kube, network: u8, state: PathBuf, process_group: u32, setup: Setup) -> Arc<Self> {
         admin.object("Node", "", "node").create(json!({}));
         let (replicas, troubles, calls) = Default::default();
         let node = Arc::new(Self {
@@ -119,6 +143,8 @@ impl Node {
             network,
             state,
             process_group,
+            setup,
+            admission: Arc::default(),
             stop: CancellationToken::new(),
             replicas,
             troubles,
@@ -138,9 +164,10 @@ impl Node {
     }
 
     async fn watch_pods(self: Arc<Self>) {
-        let pods =
-            watcher(Api::<Pod>::all(self.admin.client.clone()), Default::default()).default_backoff().touched_objects();
-        let (mut pods, mut known) = (pods.boxed(), HashSet::new());
+        let client = self.admin.client.clone();
+        let pods = if self.setup.unscheduled_jobs { Api::namespaced(client, SYSTEM) } else { Api::<Pod>::all(client) };
+        let mut pods = watcher(pods, Default::default()).default_backoff().touched_objects().boxed();
+        let mut known = HashSet::new();
         while let Some(event) = pods.next().await {
             let Ok(pod) = event else { continue };
             let namespace = pod.namespace().unwrap_or_default();
@@ -156,12 +183,12 @@ impl Node {
             } else if spec.scheduling_gates.iter().flatten().next().is_some() || !known.insert(pod.uid()) {
             } else if spec.node_selector.is_some_and(|selector| selector.contains_key("nowhere")) {
                 let condition = json!({"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "message": "0/1 nodes match"});
-                self.admin
-                    .send(Method::PATCH, &format!("{path}/status"), &json!({"status": {"conditions": [condition]}}))
-                    .await;
+                let status = json!({"status": {"conditions": [condition]}});
+                self.admin.insist(Method::PATCH, &format!("{path}/status"), &status).await;
             } else {
+                drop(self.admission.read().await);
                 let binding = json!({"metadata": {"name": pod.name_any()}, "target": {"name": "node"}});
-                self.admin.send(Method::POST, &format!("{path}/binding"), &binding).await;
+                self.admin.insist(Method::POST, &format!("{path}/binding"), &binding).await;
                 if namespace == SYSTEM {
                     self.spawn(container::supervise(self.clone(), self.admit(&pod), pod, path));
                 }
@@ -169,10 +196,14 @@ impl Node {
         }
     }
 
+    /// No pod starts until the guard is dropped.
+    pub fn hold_new_pods(&self) -> OwnedRwLockWriteGuard<()> {
+        RUNTIME.block_on(self.admission.clone().write_owned())
+    }
+
     async fn confirm_deletion(&self, path: &str, pod: &Pod) {
-        self.admin
-            .send(Method::DELETE, path, &json!({"gracePeriodSeconds": 0, "preconditions": {"uid": pod.uid()}}))
-            .await;
+        let at_once = json!({"gracePeriodSeconds": 0, "preconditions": {"uid": pod.uid()}});
+        self.admin.insist(Method::DELETE, path, &at_once).await;
     }
 
     fn admit(&self, pod: &Pod) -> Arc<Replica> {
@@ -182,6 +213,7 @@ impl Node {
             pod: pod.name_any(),
             component: pod.labels().get("sparktenant.dev/tenant").map_or(MANAGER, String::as_str).to_owned(),
             address: Ipv4Addr::new(127, self.network, high, low),
+            connections: Mutex::default(),
             deleted: CancellationToken::new(),
             process: Mutex::default(),
             exits: Mutex::default(),

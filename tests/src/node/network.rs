@@ -1,10 +1,11 @@
 //! The ways between the API server and our pods, where tests can watch requests and make them fail.
 
 use super::{Node, Replica};
+use crate::Kube;
 use http_body_util::BodyExt;
 use hyper::{Method, Request, Response, body::Incoming, server::conn::http1, service::service_fn};
 use hyper_util::rt::TokioIo;
-use kube::{Client, client::Body, config::AuthInfo};
+use kube::{Client, client::Body};
 use serde_json::json;
 use std::{
     io,
@@ -48,6 +49,8 @@ pub enum Fault {
     CrashAfter,
     /// Answer 403, as an admission policy would.
     Forbid,
+    /// Answer 429 without passing the request on.
+    Throttle,
 }
 
 /// Something on the host may hold a container's own port on every address.
@@ -86,34 +89,47 @@ async fn tunnel(node: Arc<Node>, stream: UnixStream) -> io::Result<()> {
     tokio::io::copy_bidirectional(&mut stream, &mut pod).await.map(drop)
 }
 
-/// Passes the replica's requests to the real API server under its own account. Returns the kubeconfig that leads here.
-pub(super) async fn proxy_api_server(node: &Arc<Node>, replica: &Arc<Replica>, token: &str) -> PathBuf {
-    let mut config = node.admin.config.clone();
-    config.auth_info = AuthInfo { token: Some(token.to_owned().into()), ..Default::default() };
-    config.default_retry = false;
-    let client = Client::try_from(config).expect("making a client");
-    let listener = TcpListener::bind((replica.address, 0)).await.expect("listening for a pod");
+/// Returns a kubeconfig by which the replica reaches the API server as `kube` does, through our proxy unless the
+/// setup is direct.
+pub(super) async fn lead_to_api_server(node: &Arc<Node>, replica: &Arc<Replica>, kube: Kube) -> PathBuf {
+    let (cluster, user) = if node.setup.direct {
+        let server = kube.config.cluster_url.to_string();
+        (
+            json!({"server": server, "certificate-authority": node.state.join("pki/ca.crt")}),
+            json!(kube.config.auth_info),
+        )
+    } else {
+        let listener = TcpListener::bind((replica.address, 0)).await.expect("listening for a pod");
+        let server = format!("http://{}", listener.local_addr().expect("bound"));
+        proxy(node, replica, listener, kube.client);
+        (json!({"server": server}), json!({}))
+    };
     let kubeconfig = json!({
         "current-context": "pod",
-        "contexts": [{"name": "pod", "context": {"cluster": "pod"}}],
-        "clusters": [{"name": "pod", "cluster": {"server": format!("http://{}", listener.local_addr().expect("bound"))}}],
+        "contexts": [{"name": "pod", "context": {"cluster": "pod", "user": "pod"}}],
+        "clusters": [{"name": "pod", "cluster": cluster}],
+        "users": [{"name": "pod", "user": user}],
     });
     let path = node.state.join(format!("{}.kubeconfig", replica.pod));
     std::fs::write(&path, kubeconfig.to_string()).expect("writing a kubeconfig");
+    path
+}
 
+fn proxy(node: &Arc<Node>, replica: &Arc<Replica>, listener: TcpListener, client: Client) {
     let (owner, replica) = (node.clone(), replica.clone());
     node.spawn(async move {
         while let Ok((stream, _)) = listener.accept().await {
             let (node, replica, client) = (owner.clone(), replica.clone(), client.clone());
+            let cut = replica.connections.lock().clone();
             // On its own task, so that a request is seen through even if its sender is killed.
             let forward = service_fn(move |request| {
                 tokio::spawn(forward(node.clone(), replica.clone(), client.clone(), request))
             });
             stream.set_nodelay(true).expect("setting a socket option");
-            tokio::spawn(http1::Builder::new().serve_connection(TokioIo::new(stream), forward));
+            let connection = http1::Builder::new().serve_connection(TokioIo::new(stream), forward);
+            tokio::spawn(cut.run_until_cancelled_owned(connection));
         }
     });
-    path
 }
 
 async fn forward(node: Arc<Node>, replica: Arc<Replica>, client: Client, request: Request<Incoming>) -> Response<Body> {
@@ -138,7 +154,11 @@ async fn forward(node: Arc<Node>, replica: Arc<Replica>, client: Client, request
         replica.signal("KILL");
     }
     response.filter(|_| fault.is_none()).unwrap_or_else(|| {
-        let code = if fault == Some(Fault::Forbid) { 403 } else { 500 };
+        let code = match fault {
+            Some(Fault::Forbid) => 403,
+            Some(Fault::Throttle) => 429,
+            _ => 500,
+        };
         let status = json!({"kind": "Status", "status": "Failure", "code": code, "message": "an injected fault"});
         Response::builder().status(code).body(status.to_string().into_bytes().into()).expect("building a response")
     })

@@ -1,0 +1,119 @@
+//! Many jobs at once: the rate, the cost of each, and how fresh status stays meanwhile.
+
+use super::{
+    client::{Client, Sightings, for_each, milliseconds},
+    report::{Report, Target},
+};
+use crate::process::{Process, cpu_of_children, quantile};
+use futures::future::join_all;
+use kube::{Api, ResourceExt};
+use sparktenant_api::application::{State, StoredApplication};
+use sparktenant_tests::*;
+use std::{
+    process::Command,
+    time::{Duration, Instant},
+};
+
+/// Of the jobs of a burst, one in this many comes with the start of an earlier job's driver.
+const SAMPLE_EVERY: usize = 20;
+const QUIET: Duration = Duration::from_secs(1);
+
+struct Burst {
+    jobs_a_minute: f64,
+    status_delays: Vec<f64>,
+    began: Instant,
+}
+
+pub fn measure(report: &mut Report, jobs: usize, round: usize) {
+    let cluster = super::cluster(false);
+    let (bare_team, team) = (super::bare_tenant(&cluster), cluster.tenant(json!({})));
+    let controller = super::leader(&cluster, &team.name);
+    let (bare, ours) = (Client::new(&bare_team, true), Client::new(&team, false));
+    for client in [&bare, &ours] {
+        RUNTIME.block_on(async {
+            let drivers = client.watch_drivers();
+            for_each(jobs / SAMPLE_EVERY, async |number| client.submit(&format!("early-{number}")).await).await;
+            drivers.last_of((0..jobs / SAMPLE_EVERY).map(|number| format!("early-{number}"))).await;
+        });
+    }
+    controller.wait_until_quiet(QUIET);
+
+    let api_server = Process(cluster.api_server_id());
+    let with_cost = |client| {
+        let (before, burst) = ([controller, api_server].map(Process::cpu), RUNTIME.block_on(burst(client, jobs)));
+        controller.wait_until_quiet(QUIET);
+        let settled = burst.began.elapsed() - QUIET;
+        let cost = |process: Process, before| milliseconds(process.cpu().saturating_sub(before)) / jobs as f64;
+        (burst, settled, cost(controller, before[0]), cost(api_server, before[1]))
+    };
+    // Whichever goes second finds a fuller cluster.
+    let (bare, ours) = if round.is_multiple_of(2) {
+        (with_cost(&bare), with_cost(&ours))
+    } else {
+        let ours = with_cost(&ours);
+        (with_cost(&bare), ours)
+    };
+    let ((bare, _, _, bare_server_cost), (ours, settled, cost, server_cost)) = (bare, ours);
+    report.note("Bare client, jobs a minute", bare.jobs_a_minute);
+    report.note("Sparktenant, jobs a minute", ours.jobs_a_minute);
+    report.judge(
+        "Share of the bare client's rate, %",
+        Target::AtLeast(85.0),
+        100.0 * ours.jobs_a_minute / bare.jobs_a_minute,
+    );
+    report.note("Jobs a minute until the last event is written", jobs as f64 * 60.0 / settled.as_secs_f64());
+    report.note("API server CPU for a job of the bare client, ms", bare_server_cost);
+    report.note("API server CPU for a job of ours, ms", server_cost);
+    report.judge("Pod change to status, p99, ms", Target::AtMost(1000.0), quantile(ours.status_delays, 0.99));
+    report.note("Controller's peak memory, MiB", controller.peak());
+    let jvm = milliseconds(spark_submit(&cluster, &bare_team));
+    report.note("Controller CPU for a submission, ms", cost);
+    report.note("spark-submit CPU for a submission, ms", jvm);
+    report.judge("spark-submit's CPU over the controller's", Target::AtLeast(2000.0), jvm / cost);
+    report.note("Webhook reviews under 2 ms, %", super::latency::quick_reviews(&cluster, &team));
+}
+
+async fn burst(client: &Client, jobs: usize) -> Burst {
+    let applications = Api::<StoredApplication>::namespaced(client.kube.client.clone(), &client.namespace);
+    let running = Sightings::of(applications, Default::default(), |job| {
+        (job.status.state() == State::Running).then(|| job.name_any())
+    });
+    let drivers = client.watch_drivers();
+    drivers.when("early-0").await;
+
+    let began = Instant::now();
+    let creating = for_each(jobs, async |number| client.submit(&format!("job-{number}")).await);
+    // Paced by the drivers, so that the samples cover the whole burst.
+    let sampling = join_all((0..jobs / SAMPLE_EVERY).map(async |number| {
+        drivers.when(&format!("job-{}", number * SAMPLE_EVERY)).await;
+        let (name, changed) = (format!("early-{number}"), Instant::now());
+        client.start_driver(&name).await;
+        milliseconds(running.when(&name).await - changed)
+    }));
+    let ((), status_delays) = futures::join!(creating, sampling);
+    let ended = drivers.last_of((0..jobs).map(|number| format!("job-{number}"))).await;
+    Burst { jobs_a_minute: jobs as f64 * 60.0 / (ended - began).as_secs_f64(), status_delays, began }
+}
+
+/// The CPU time of one real submission, with the JVM's own defaults.
+fn spark_submit(cluster: &Cluster, team: &Team) -> Duration {
+    let path = tools("spark-4.0.1");
+    let prefix = std::path::Path::new(path.split(':').next().unwrap_or_default()).with_file_name("");
+    let (home, scratch) =
+        (prefix.join("lib/python3.11/site-packages/pyspark"), tempfile::tempdir().expect("making a folder"));
+    let (tap, mut command) = (cluster.tap(), Command::new(home.join("bin/spark-submit")));
+    command.env_clear().env("PATH", &path).env("SPARK_HOME", &home).env("JAVA_HOME", prefix.join("lib/jvm"));
+    command.env("HOME", scratch.path()).env("SPARK_LOCAL_IP", "127.0.0.1").current_dir(&scratch);
+    command.args(["--master", &format!("k8s://{}", tap.url), "--deploy-mode", "cluster"]);
+    for setting in [
+        &format!("namespace={}", team.name),
+        "container.image=localhost/spark:4.0.1",
+        "submission.waitAppCompletion=false",
+    ] {
+        command.args(["--conf", &format!("spark.kubernetes.{setting}")]);
+    }
+    let before = cpu_of_children();
+    let output = command.arg("local:///app/sessions.py").output().expect("running spark-submit");
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    cpu_of_children() - before
+}

@@ -1,0 +1,191 @@
+//! The job that is measured, the bare client that makes its objects, and the clock that times both.
+
+use futures::{StreamExt, stream};
+use hyper::Method;
+use kube::{
+    Api, Resource, ResourceExt,
+    runtime::{WatchStreamExt, watcher},
+};
+use parking_lot::Mutex;
+use sparktenant_api::application::StoredApplication;
+use sparktenant_spark::submission::{self, Context};
+use sparktenant_tests::*;
+use std::{
+    collections::HashMap,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+use tokio::sync::Notify;
+use tokio_util::task::AbortOnDropHandle;
+
+/// Requests in flight, for the bare client and for whoever creates a burst of jobs.
+const CONCURRENCY: usize = 16;
+const SAMPLE: &str = "sample-name";
+
+/// As a team's nightly job might be.
+pub fn job(name: &str) -> Value {
+    let pod = json!({
+        "cores": 2, "memory": "4g", "labels": {"team": "analytics", "pipeline": "sessions"},
+        "env": [{"name": "STAGE", "value": "production"}, {"name": "TOKEN", "valueFrom": {"secretKeyRef": {"name": "lake", "key": "token"}}}],
+        "volumeMounts": [{"name": "spark-local-dir-1", "mountPath": "/scratch"}],
+        "tolerations": [{"key": "workload", "value": "spark", "effect": "NoSchedule"}],
+    });
+    json!({
+        "apiVersion": "sparkoperator.k8s.io/v1beta2", "kind": "SparkApplication", "metadata": {"name": name},
+        "spec": {
+            "type": "Python", "sparkVersion": "4.0.1", "image": "localhost/spark:4.0.1",
+            "mainApplicationFile": "local:///app/sessions.py", "arguments": ["--run", name],
+            "sparkConf": {"spark.sql.shuffle.partitions": "400", "spark.sql.adaptive.enabled": "true"},
+            "volumes": [{"name": "spark-local-dir-1", "emptyDir": {}}],
+            "driver": pod, "executor": merged(pod.clone(), &json!({"instances": 10})),
+        },
+    })
+}
+
+/// Calls `work` with each number below `count`, several at a time.
+pub async fn for_each<F: Future<Output = ()>>(count: usize, work: impl Fn(usize) -> F) {
+    stream::iter(0..count).for_each_concurrent(CONCURRENCY, work).await;
+}
+
+pub struct Client {
+    pub kube: Kube,
+    pub namespace: String,
+    /// The driver, then its ConfigMaps and Service, of a job named [`SAMPLE`].
+    objects: Vec<String>,
+    /// The controller does the rest otherwise.
+    is_bare: bool,
+}
+
+impl Client {
+    pub fn new(team: &Team, is_bare: bool) -> Self {
+        let application: StoredApplication = serde_json::from_value(job(SAMPLE)).expect("a job");
+        let (settings, config_maps) = Default::default();
+        let context = Context {
+            tenant: &team.name,
+            namespace: &team.name,
+            settings: &settings,
+            config_maps: &config_maps,
+            now: None,
+        };
+        let built = submission::build(&application, context).expect("building the job");
+        let unique: String = built.spark_id.trim_start_matches("spark-").chars().take(16).collect();
+        let objects = [built.driver].into_iter().chain(built.companions.iter().map(|companion| json!(companion)));
+        let objects = objects
+            .map(|object| object.to_string().replace(&format!("drv-{unique}"), &format!("drv-{SAMPLE}")))
+            .collect();
+        Self { kube: team.kube.clone(), namespace: team.name.clone(), objects, is_bare }
+    }
+
+    pub async fn create(&self, object: &Value) -> Value {
+        self.kube.send(Method::POST, &collection(text(&object["kind"]), &self.namespace), object).await.ok()
+    }
+
+    pub async fn set_status(&self, kind: &str, name: &str, status: Value) {
+        let path = format!("{}/status", self.kube.object(kind, &self.namespace, name).path());
+        self.kube.send(Method::PATCH, &path, &json!({"status": status})).await.ok();
+    }
+
+    pub fn driver(&self, name: &str) -> Value {
+        self.objects[0].replace(SAMPLE, name).parse().expect("JSON")
+    }
+
+    /// A bare client makes six writes: the application, its four objects, and its status.
+    pub async fn submit(&self, name: &str) {
+        let mut owner = self.create(&job(name)).await;
+        if !self.is_bare {
+            return;
+        }
+        for object in &self.objects {
+            let mut object: Value = object.replace(SAMPLE, name).parse().expect("JSON");
+            object["metadata"]["ownerReferences"] = owned_by(&owner);
+            let created = self.create(&object).await;
+            if created["kind"] == "Pod" {
+                owner = created;
+            }
+        }
+        let status = json!({"applicationState": {"state": "SUBMITTED"}, "driverInfo": {"podName": format!("{name}-driver")}, "submissionAttempts": 1});
+        self.set_status("SparkApplication", name, status).await;
+    }
+
+    /// Plays the kubelet.
+    pub async fn start_driver(&self, name: &str) {
+        self.set_status("Pod", &format!("{name}-driver"), pod_status("Running")).await;
+        if self.is_bare {
+            self.set_status("SparkApplication", name, json!({"applicationState": {"state": "RUNNING"}})).await;
+        }
+    }
+
+    /// Notes when each job's driver first exists.
+    pub fn watch_drivers(&self) -> Sightings {
+        type Metadata = kube::core::PartialObjectMeta<k8s_openapi::api::core::v1::Pod>;
+        Sightings::of(
+            Api::<Metadata>::namespaced(self.kube.client.clone(), &self.namespace),
+            Default::default(),
+            |pod| Some(pod.name_any().strip_suffix("-driver")?.to_owned()),
+        )
+    }
+}
+
+pub fn owned_by(owner: &Value) -> Value {
+    let metadata = &owner["metadata"];
+    json!([{"apiVersion": owner["apiVersion"], "kind": owner["kind"], "name": metadata["name"], "uid": metadata["uid"], "controller": true}])
+}
+
+pub fn pod_status(phase: &str) -> Value {
+    let state = if phase == "Running" {
+        json!({"running": {}})
+    } else {
+        json!({"terminated": {"exitCode": 0, "reason": "Completed"}})
+    };
+    let container =
+        container_status(&json!({"name": "spark-kubernetes-driver", "image": "localhost/spark:4.0.1"}), state);
+    json!({"phase": phase, "podIP": "10.244.9.9", "hostIP": "10.244.0.1", "containerStatuses": [container]})
+}
+
+/// When a watch first showed each thing.
+pub struct Sightings {
+    seen: Arc<(Mutex<HashMap<String, Instant>>, Notify)>,
+    _watch: AbortOnDropHandle<()>,
+}
+
+impl Sightings {
+    pub fn of<K>(api: Api<K>, config: watcher::Config, key: fn(&K) -> Option<String>) -> Self
+    where
+        K: Resource + Clone + k8s_openapi::serde::de::DeserializeOwned + std::fmt::Debug + Send + 'static,
+    {
+        let seen = Arc::<(Mutex<HashMap<String, Instant>>, Notify)>::default();
+        let noted = seen.clone();
+        let watch = watcher(api, config).default_backoff().applied_objects().for_each(move |object| {
+            if let Some(key) = object.ok().as_ref().and_then(key) {
+                noted.0.lock().entry(key).or_insert_with(Instant::now);
+                noted.1.notify_waiters();
+            }
+            std::future::ready(())
+        });
+        Self { seen, _watch: AbortOnDropHandle::new(RUNTIME.spawn(watch)) }
+    }
+
+    pub async fn when(&self, key: &str) -> Instant {
+        loop {
+            let news = self.seen.1.notified();
+            if let Some(time) = self.seen.0.lock().get(key) {
+                return *time;
+            }
+            tokio::time::timeout(Duration::from_mins(10), news).await.unwrap_or_else(|_| panic!("{key} never came"));
+        }
+    }
+
+    pub async fn last_of(&self, keys: impl Iterator<Item = String>) -> Instant {
+        stream::iter(keys)
+            .then(async |key| self.when(&key).await)
+            .collect::<Vec<_>>()
+            .await
+            .into_iter()
+            .max()
+            .expect("some keys")
+    }
+}
+
+pub fn milliseconds(duration: Duration) -> f64 {
+    duration.as_secs_f64() * 1000.0
+}

@@ -1,0 +1,62 @@
+//! One job at a time: in a quiet cluster, and beside a tenant that floods it.
+
+use super::{
+    client::{Client, for_each, milliseconds},
+    report::{Report, Target},
+};
+use crate::process::quantile;
+use sparktenant_tests::*;
+use std::time::{Duration, Instant};
+
+const SAMPLES: usize = 100;
+/// For the last job's other writes to end.
+const PAUSE: Duration = Duration::from_millis(50);
+
+pub fn measure(report: &mut Report) {
+    let cluster = super::cluster(false);
+    let (bare_team, team, noisy_team) =
+        (super::bare_tenant(&cluster), cluster.tenant(json!({})), cluster.tenant(json!({})));
+    let clients = [Client::new(&bare_team, true), Client::new(&team, false)];
+    RUNTIME.block_on(sample(&clients, "warm", 10));
+    let [bare, ours] = RUNTIME.block_on(sample(&clients, "quiet", SAMPLES));
+    let p99 = |delays: &[f64]| quantile(delays.iter().copied(), 0.99);
+    for (who, delays) in [("Bare client", &bare), ("Sparktenant", &ours)] {
+        report.note(&format!("{who}, created to driver, median, ms"), quantile(delays.iter().copied(), 0.5));
+        report.note(&format!("{who}, created to driver, p99, ms"), p99(delays));
+    }
+    report.judge("Our p99 over the bare client's", Target::AtMost(3.0), p99(&ours) / p99(&bare));
+    report.judge("Webhook reviews under 2 ms, %", Target::AtLeast(99.0), quick_reviews(&cluster, &team));
+
+    let noisy = Client::new(&noisy_team, false);
+    let [flooded_bare, flooded] = RUNTIME.block_on(async {
+        tokio::select! {
+            () = for_each(usize::MAX, async |number| noisy.submit(&format!("flood-{number}")).await) => unreachable!(),
+            delays = sample(&clients, "flooded", SAMPLES) => delays,
+        }
+    });
+    report.note("Beside a flood, bare client, p99, ms", p99(&flooded_bare));
+    report.note("Beside a flood, Sparktenant, p99, ms", p99(&flooded));
+    report.note("The bare client's p99 grows by", p99(&flooded_bare) / p99(&bare));
+    report.judge("Our p99 grows by", Target::AtMost(2.0), p99(&flooded) / p99(&ours));
+}
+
+/// The clients take turns, and so meet the same cluster.
+async fn sample(clients: &[Client; 2], stem: &str, count: usize) -> [Vec<f64>; 2] {
+    let (drivers, mut delays) = (clients.each_ref().map(Client::watch_drivers), [Vec::new(), Vec::new()]);
+    for name in (0..count).map(|number| format!("{stem}-{number}")) {
+        for ((client, drivers), delays) in clients.iter().zip(&drivers).zip(&mut delays) {
+            tokio::time::sleep(PAUSE).await;
+            let began = Instant::now();
+            client.submit(&name).await;
+            delays.push(milliseconds(drivers.when(&name).await - began));
+        }
+    }
+    delays
+}
+
+/// By the controller's own histogram.
+pub fn quick_reviews(cluster: &Cluster, team: &Team) -> f64 {
+    let metric = |selector| cluster.node.leader(&team.name).metric(selector).expect("the webhooks were called");
+    100.0 * metric(r#"sparktenant_webhook_duration_seconds_bucket le="0.002""#)
+        / metric("sparktenant_webhook_duration_seconds_count")
+}

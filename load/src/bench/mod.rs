@@ -1,0 +1,78 @@
+//! Each measure runs on a cluster of its own, with its baseline beside it.
+
+mod burst;
+mod client;
+mod fleet;
+mod footprint;
+mod latency;
+mod report;
+mod stored;
+
+use crate::process::Process;
+use report::Report;
+use sparktenant_tests::*;
+use std::process::ExitCode;
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// Only these
+    #[arg(value_enum)]
+    measures: Vec<Measure>,
+    /// How often each runs
+    #[arg(long, default_value = "3")]
+    repeats: usize,
+    /// In percent of the full sizes
+    #[arg(long, default_value = "10,100", value_delimiter = ',')]
+    sizes: Vec<usize>,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Measure {
+    Burst,
+    Latency,
+    Footprint,
+    Stored,
+    Fleet,
+}
+
+pub fn run(options: &Options) -> ExitCode {
+    let wanted = |measure| options.measures.is_empty() || options.measures.contains(&measure);
+    let sizes = |measure, full: usize| {
+        options.sizes.iter().filter(move |_| wanted(measure)).map(move |percent| full * percent / 100)
+    };
+    let repeats = options.repeats;
+    for jobs in sizes(Measure::Burst, 2000) {
+        Report::of(&format!("A burst of {jobs} jobs"), repeats, |report, round| burst::measure(report, jobs, round));
+    }
+    if wanted(Measure::Latency) {
+        Report::of("One job at a time", repeats, |report, _| latency::measure(report));
+    }
+    if wanted(Measure::Footprint) {
+        Report::of("Writes, and an idle controller", 1, |report, _| footprint::measure(report, repeats));
+    }
+    for jobs in sizes(Measure::Stored, 10_000) {
+        let title = format!("{jobs} stored jobs and {} executors", jobs / 2);
+        Report::of(&title, 1, |report, _| stored::measure(report, jobs, repeats));
+    }
+    for tenants in sizes(Measure::Fleet, 1000) {
+        Report::of(&format!("{tenants} tenants"), repeats, |report, _| fleet::measure(report, tenants));
+    }
+    ExitCode::SUCCESS
+}
+
+fn cluster(audit: bool) -> Cluster {
+    let cluster = Cluster::start(Setup { direct: true, unscheduled_jobs: true, real_timers: true, audit });
+    cluster.install(&[]);
+    cluster
+}
+
+/// A tenant with all its guard rails, in which the bare client does the controller's work.
+fn bare_tenant(cluster: &Cluster) -> Team {
+    let team = cluster.new_tenant(json!({"controller": {"enabled": false}}));
+    team.wait_for_condition("Ready", false, "ControllerDisabled");
+    team
+}
+
+fn leader(cluster: &Cluster, component: &str) -> Process {
+    Process(cluster.node.leader(component).process_id().expect("it has just answered"))
+}

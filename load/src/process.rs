@@ -1,0 +1,63 @@
+//! What a process uses, by /proc.
+
+use std::{fs, time::Duration};
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Process(pub u32);
+
+impl Process {
+    /// Of the threads that are alive, to the nanosecond.
+    pub fn cpu(self) -> Duration {
+        let threads = fs::read_dir(format!("/proc/{}/task", self.0)).expect("the process has ended").flatten();
+        let nanos = |thread: fs::DirEntry| {
+            fs::read_to_string(thread.path().join("schedstat")).ok()?.split(' ').next()?.parse().ok()
+        };
+        threads.filter_map(nanos).map(Duration::from_nanos).sum()
+    }
+
+    fn mebibytes(self, field: &str) -> Option<f64> {
+        let status = fs::read_to_string(format!("/proc/{}/status", self.0)).ok()?;
+        let kibibytes = status.lines().find_map(|line| line.strip_prefix(field))?.split_whitespace().next()?;
+        Some(kibibytes.parse::<f64>().ok()? / 1024.0)
+    }
+
+    /// In MiB, with the program's own pages, which all controllers on a node share.
+    pub fn resident(self) -> f64 {
+        self.mebibytes("VmRSS:").expect("the process has ended")
+    }
+
+    pub fn peak(self) -> f64 {
+        self.mebibytes("VmHWM:").expect("the process has ended")
+    }
+
+    /// Without those pages. `None` if it has ended.
+    pub fn private(self) -> Option<f64> {
+        self.mebibytes("RssAnon:")
+    }
+
+    /// Sleeps until it has used next to no CPU for `quiet`.
+    pub fn wait_until_quiet(self, quiet: Duration) {
+        loop {
+            let before = self.cpu();
+            std::thread::sleep(quiet);
+            if self.cpu().saturating_sub(before) < quiet / 200 {
+                return;
+            }
+        }
+    }
+}
+
+/// The CPU time of our children that have been waited for.
+pub fn cpu_of_children() -> Duration {
+    const TICK: Duration = Duration::from_millis(10);
+    let stat = fs::read_to_string("/proc/self/stat").expect("reading /proc");
+    let after_name = stat.rsplit(") ").next().unwrap_or_default();
+    after_name.split(' ').skip(13).take(2).map(|ticks| TICK * ticks.parse::<u32>().expect("a number")).sum()
+}
+
+/// The least value that `share` of them do not exceed.
+pub fn quantile(values: impl IntoIterator<Item = f64>, share: f64) -> f64 {
+    let mut values: Vec<f64> = values.into_iter().collect();
+    values.sort_by(f64::total_cmp);
+    values.get(((values.len() as f64 * share).ceil() as usize).saturating_sub(1)).copied().unwrap_or(f64::NAN)
+}

@@ -1,0 +1,47 @@
+//! Runs each driver as its annotation says. The harness's node has bound it, and confirms its deletion.
+
+use futures::StreamExt;
+use hyper::Method;
+use k8s_openapi::api::core::v1::Pod;
+use kube::{
+    Api, ResourceExt,
+    runtime::{WatchStreamExt, watcher},
+};
+use sparktenant_api::labels;
+use sparktenant_tests::*;
+use std::{collections::HashSet, time::Duration};
+use tokio_util::task::AbortOnDropHandle;
+
+/// For each attempt in turn, an exit code or `stay`. Without it, a driver succeeds.
+pub const SCRIPT: &str = "soak/script";
+const RUN_TIME: Duration = Duration::from_millis(500);
+
+pub fn start(kube: &Kube) -> AbortOnDropHandle<()> {
+    let (kube, mut known) = (kube.clone(), HashSet::new());
+    let bound = watcher::Config::default().labels("spark-role=driver").fields("spec.nodeName=node");
+    let drivers = watcher(Api::<Pod>::all(kube.client.clone()), bound).default_backoff().applied_objects();
+    AbortOnDropHandle::new(RUNTIME.spawn(drivers.for_each(move |pod| {
+        if let Some(pod) = pod.ok().filter(|pod| known.insert(pod.uid())) {
+            tokio::spawn(run(kube.clone(), pod));
+        }
+        std::future::ready(())
+    })))
+}
+
+async fn run(kube: Kube, pod: Pod) {
+    let attempt = pod.labels().get(labels::SUBMISSION_ID).and_then(|id| id.rsplit('-').next()?.parse::<usize>().ok());
+    let step = pod.annotations().get(SCRIPT).and_then(|script| script.split(',').nth(attempt? - 1)).unwrap_or("0");
+    let path = format!("{}/status", kube.object("Pod", &pod.namespace().unwrap_or_default(), &pod.name_any()).path());
+    let report = async |phase: &str, state: Value| {
+        let container = container_status(&json!({"name": "spark-kubernetes-driver", "image": "i"}), state);
+        // The UID keeps it from reaching the next attempt's pod, which has the same name.
+        let patch =
+            json!({"metadata": {"uid": pod.uid()}, "status": {"phase": phase, "containerStatuses": [container]}});
+        kube.insist(Method::PATCH, &path, &patch).await;
+    };
+    report("Running", json!({"running": {}})).await;
+    if let Ok(code) = step.parse::<i32>() {
+        tokio::time::sleep(RUN_TIME).await;
+        report(if code == 0 { "Succeeded" } else { "Failed" }, json!({"terminated": {"exitCode": code}})).await;
+    }
+}

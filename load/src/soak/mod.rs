@@ -1,0 +1,66 @@
+//! Many jobs under every fault that we can cause. The seed fixes the jobs and the order of the faults, though not
+//! the moment at which each strikes.
+
+mod check;
+mod faults;
+mod kubelet;
+mod memory;
+mod plant;
+mod workload;
+
+use crate::audit::Mark;
+use sparktenant_tests::*;
+use std::{
+    process::ExitCode,
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
+    time::{Duration, Instant},
+};
+
+#[derive(clap::Args)]
+pub struct Options {
+    #[arg(long, default_value = "1")]
+    seed: u64,
+    #[arg(long, default_value = "20", value_parser = clap::value_parser!(u16).range(3..))]
+    tenants: u16,
+    #[arg(long, default_value = "2000")]
+    jobs: usize,
+}
+
+/// Certificates are renewed twice a minute.
+const VALUES: &[&str] = &["certificates.lifetime=45s", "controller.leaseDuration=30s", "manager.leaseDuration=30s"];
+/// For anything, once the faults have ended.
+const PATIENCE: Duration = Duration::from_mins(3);
+
+pub fn run(options: &Options) -> ExitCode {
+    let cluster = Cluster::start(Setup { audit: true, ..Default::default() });
+    cluster.install(VALUES);
+    let (mark, began, _kubelet) = (Mark::now(&cluster), Instant::now(), kubelet::start(&cluster));
+    let tenants: Vec<String> = (0..options.tenants).map(|number| format!("team-{number}")).collect();
+    RUNTIME.block_on(workload::set_up(&cluster, &tenants));
+    println!("seed {}: {} tenants are Ready", options.seed, tenants.len());
+
+    let (jobs_ended, faults_ended) = (AtomicBool::new(false), AtomicBool::new(false));
+    let (mut findings, guests, growth) = std::thread::scope(|scope| {
+        let striking = scope.spawn(|| {
+            let guests = faults::strike(&cluster, &tenants, options.seed, &jobs_ended);
+            faults_ended.store(true, Relaxed);
+            guests
+        });
+        let sampling = scope.spawn(|| memory::watch(&cluster, [MANAGER, &tenants[0]], &faults_ended));
+        let findings = RUNTIME.block_on(workload::run(&cluster, &tenants, options));
+        jobs_ended.store(true, Relaxed);
+        (findings, striking.join().expect("causing faults"), sampling.join().expect("sampling memory"))
+    });
+    findings.extend(growth);
+    findings.extend(RUNTIME.block_on(workload::check_schedules(&cluster, &tenants)));
+    let everyone = [tenants, guests].concat();
+    findings.extend(RUNTIME.block_on(workload::remove(&cluster, &everyone)));
+    let log = mark.since();
+    findings.extend(check::audit(&cluster, &log));
+    println!("{} jobs and {} requests in {} s", options.jobs, log.len(), began.elapsed().as_secs());
+
+    findings.extend(plant::unnoticed(&cluster));
+    findings.iter().for_each(|finding| println!("FAULT: {finding}"));
+    println!("{} faults found", findings.len());
+    if findings.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}

@@ -1,0 +1,43 @@
+//! Plants one of each fault, since a checker that cannot fail proves nothing.
+
+use super::{
+    check, memory,
+    workload::{self, Story},
+};
+use crate::{audit::Mark, process::Process};
+use sparktenant_tests::*;
+use std::time::Duration;
+
+/// The planted faults that the checks miss.
+pub fn unnoticed(cluster: &Cluster) -> Vec<String> {
+    let mark = Mark::now(cluster);
+    let team = cluster.tenant(json!({}));
+    let driver = team.submit("twice", json!({})).driver();
+    let copy = json!({"metadata": {"labels": driver.get()["metadata"]["labels"]}, "spec": {"containers": [{"name": "c", "image": "i"}]}});
+    cluster.node.stop(&team.name);
+    driver.delete();
+    driver.wait_until_gone();
+    let controller =
+        RUNTIME.block_on(cluster.with_token_of(&team.system_object("ServiceAccount").name)).expect("a token");
+    driver.through(&controller).create(copy);
+    controller.object("ConfigMap", "default", "trespass").try_create(json!({}));
+    let stuck = RUNTIME.block_on(workload::live(&team.job("stuck"), Story::Succeeds, Duration::from_secs(1)));
+
+    let mut leaked = Vec::new();
+    let leak = |_| {
+        leaked.push(vec![1u8; 32 << 20]);
+        Process(std::process::id()).private()
+    };
+    let samples: Vec<f64> = (0..16).filter_map(leak).collect();
+    std::hint::black_box(leaked);
+
+    // The tenant still exists, so its objects are what is left behind.
+    let found =
+        [check::audit(cluster, &mark.since()), stuck.err().into_iter().chain(memory::growth(&samples)).collect()]
+            .concat();
+    let planted = ["2 drivers for", "a write outside its tenant", "left behind", "is stuck or lost", "grew from"];
+    let (noticed, missed): (Vec<_>, Vec<_>) =
+        planted.into_iter().partition(|words| found.iter().any(|finding| finding.contains(words)));
+    println!("planted and found: {}", noticed.join("; "));
+    missed.into_iter().map(|words| format!("the checks missed a planted fault: {words}")).collect()
+}

@@ -1,0 +1,179 @@
+//! The tenants, their schedules and their jobs, each of which knows how it must end.
+
+use super::{Options, PATIENCE, kubelet};
+use futures::{StreamExt, future::join_all, stream};
+use hyper::Method;
+use sparktenant_tests::*;
+use std::time::{Duration, Instant};
+use tokio::time::sleep;
+
+const IN_FLIGHT: usize = 48;
+const POLL: Duration = Duration::from_millis(500);
+
+#[derive(Clone, Copy, Debug)]
+pub enum Story {
+    Succeeds,
+    FailsOnce,
+    KeepsFailing,
+    IsSuspendedAndResumed,
+    IsEdited,
+    IsDeleted,
+}
+
+/// An API server that has just started refuses for a moment, until it knows its own roles and kinds.
+pub async fn write(object: &Object, method: Method, body: Value) {
+    let path = if method == Method::POST { collection(&object.kind, &object.namespace) } else { object.path() };
+    let (body, began) = (if method == Method::POST { object.manifest(body) } else { body }, Instant::now());
+    loop {
+        let reply = object.kube.insist(method.clone(), &path, &body).await;
+        // The reply to an earlier try may have been lost.
+        if reply.is_ok()
+            || reply.body["reason"] == "AlreadyExists"
+            || (method == Method::DELETE && reply.body["details"]["name"] == *object.name)
+        {
+            return;
+        }
+        assert!(began.elapsed() < PATIENCE, "{method} {object}: {}", reply.body);
+        sleep(POLL).await;
+    }
+}
+
+/// The object is null once it is gone.
+pub async fn wait(
+    object: &Object,
+    what: &str,
+    patience: Duration,
+    accept: impl Fn(&Value) -> bool,
+) -> Result<Value, String> {
+    let began = Instant::now();
+    loop {
+        let reply = object.kube.insist(Method::GET, &object.path(), &Value::Null).await;
+        let is_gone = reply.code == 404 && reply.body["details"]["name"] == *object.name;
+        let seen = if reply.is_ok() { Some(reply.body) } else { is_gone.then_some(Value::Null) };
+        match seen {
+            Some(seen) if accept(&seen) => return Ok(seen),
+            Some(seen) if began.elapsed() > patience => {
+                return Err(format!("{object} is stuck or lost, waiting for {what}: {}", seen["status"]));
+            }
+            _ => sleep(POLL).await,
+        }
+    }
+}
+
+pub async fn create_tenant(kube: &Kube, name: &str, spec: Value) {
+    let spec = merged(spec, &json!({"deletion": {"namespace": "Delete", "drainTimeout": "10s"}}));
+    write(&kube.object("SparkTenant", "", name), Method::POST, json!({"spec": spec})).await;
+}
+
+pub async fn wait_until_ready(kube: &Kube, name: &str) -> Result<Value, String> {
+    wait(&kube.object("SparkTenant", "", name), "Ready", PATIENCE, |tenant| {
+        item(&tenant["status"]["conditions"], "type", "Ready")["status"] == "True"
+    })
+    .await
+}
+
+pub async fn set_up(kube: &Kube, tenants: &[String]) {
+    let kinds = [
+        json!({}),
+        json!({"controller": {"replicas": 2}, "webhooks": {"failurePolicy": "Fail"}}),
+        json!({"quota": {"maxRunning": 3, "hard": {"requests.cpu": "8"}}}),
+        json!({"ui": {"provider": "Ingress", "urlFormat": "{{$appName}}.example.com"}, "policy": {"enforced": {"driver": {"labels": {"a": "b"}}}}}),
+    ];
+    join_all(tenants.iter().zip(kinds.iter().cycle()).map(async |(name, spec)| {
+        create_tenant(kube, name, spec.clone()).await;
+        wait_until_ready(kube, name).await.expect("setting up");
+        let schedule = json!({"spec": {"schedule": "@every 20s", "concurrencyPolicy": "Forbid", "template": application(json!({}))["spec"]}});
+        write(&kube.object("ScheduledSparkApplication", name, "ticker"), Method::POST, schedule).await;
+    }))
+    .await;
+}
+
+/// A quarter of the jobs go to the first tenant, whose memory is watched.
+pub async fn run(kube: &Kube, tenants: &[String], options: &Options) -> Vec<String> {
+    use Story::*;
+    let mut random = fastrand::Rng::with_seed(options.seed);
+    let stories = [
+        Succeeds,
+        Succeeds,
+        Succeeds,
+        Succeeds,
+        FailsOnce,
+        FailsOnce,
+        KeepsFailing,
+        IsSuspendedAndResumed,
+        IsEdited,
+        IsDeleted,
+    ];
+    let jobs = (0..options.jobs).map(|number| {
+        let tenant = &tenants[if number.is_multiple_of(4) { 0 } else { random.usize(1..tenants.len()) }];
+        (kube.object("SparkApplication", tenant, &format!("job-{number}")), stories[random.usize(..stories.len())])
+    });
+    let outcomes =
+        stream::iter(jobs).map(async |(job, story)| live(&job, story, PATIENCE).await).buffer_unordered(IN_FLIGHT);
+    // One stuck job says enough, and each more would take as long.
+    outcomes.filter_map(async |outcome| outcome.err()).take(3).collect().await
+}
+
+/// Creates the job, plays its story, checks its end, and deletes it.
+pub async fn live(job: &Object, story: Story, patience: Duration) -> Result<(), String> {
+    let state = |job: &Value| text(&job["status"]["applicationState"]["state"]).to_owned();
+    let reach = async |wanted: &str| {
+        wait(job, wanted, patience, |job| [wanted, "COMPLETED", "FAILED"].contains(&state(job).as_str())).await
+    };
+    let edit = async |spec: Value| write(job, Method::PATCH, json!({"spec": spec})).await;
+    // What each driver in turn does, as `kubelet` reads it.
+    let (script, end, drivers) = match story {
+        Story::Succeeds => ("0", "COMPLETED", 1),
+        Story::FailsOnce => ("1,0", "COMPLETED", 2),
+        Story::KeepsFailing => ("1,1,0", "FAILED", 2),
+        Story::IsSuspendedAndResumed | Story::IsEdited => ("stay,0", "COMPLETED", 2),
+        Story::IsDeleted => ("stay", "RUNNING", 1),
+    };
+    let retries = json!({"type": "OnFailure", "onFailureRetries": 1, "onFailureRetryInterval": 1});
+    write(
+        job,
+        Method::POST,
+        application(json!({"restartPolicy": retries, "driver": {"annotations": {kubelet::SCRIPT: script}}})),
+    )
+    .await;
+    match story {
+        Story::IsSuspendedAndResumed => {
+            reach("RUNNING").await?;
+            edit(json!({"suspend": true})).await;
+            reach("SUSPENDED").await?;
+            edit(json!({"suspend": false})).await;
+        }
+        Story::IsEdited => {
+            reach("RUNNING").await?;
+            edit(json!({"arguments": ["again"]})).await;
+        }
+        _ => {}
+    }
+    let ended = reach(end).await?;
+    write(job, Method::DELETE, Value::Null).await;
+    if state(&ended) == end && text(&ended["status"]["submissionID"]).ends_with(&format!("-{drivers}")) {
+        return Ok(());
+    }
+    Err(format!("{job}, which {story:?}, was to be {end} in attempt {drivers}: {}", ended["status"]))
+}
+
+/// Each must still make runs that complete.
+pub async fn check_schedules(kube: &Kube, tenants: &[String]) -> Vec<String> {
+    let checks = tenants.iter().map(async |tenant| {
+        let schedule = kube.object("ScheduledSparkApplication", tenant, "ticker");
+        let last = |schedule: &Value| schedule["status"]["pastSuccessfulRunNames"][0].clone();
+        let before = last(&wait(&schedule, "itself", PATIENCE, Value::is_object).await?);
+        wait(&schedule, "another run", PATIENCE, |schedule| last(schedule) != before).await
+    });
+    join_all(checks).await.into_iter().filter_map(Result::err).collect()
+}
+
+pub async fn remove(kube: &Kube, tenants: &[String]) -> Vec<String> {
+    let removals = tenants.iter().map(async |name| {
+        let tenant = kube.object("SparkTenant", "", name);
+        write(&tenant, Method::DELETE, Value::Null).await;
+        wait(&tenant, "its removal", PATIENCE, Value::is_null).await?;
+        wait(&kube.object("Namespace", "", name), "its removal", PATIENCE, Value::is_null).await
+    });
+    join_all(removals).await.into_iter().filter_map(Result::err).collect()
+}
