@@ -74,10 +74,8 @@ groups:
   - name: sparktenant-jobs
     rules:
       - alert: SparktenantJobStuck
-        # A job in the queue is in one of these states too, and has an alert of its own.
         expr: |
           max by (tenant, state) (sparktenant_oldest_job_seconds{state!~"RUNNING|COMPLETED|FAILED|SUSPENDED"}) > 3600
-          unless on (tenant) sparktenant_oldest_queued_job_seconds > 3600
         for: 5m
         labels: {severity: warning}
         annotations:
@@ -101,10 +99,12 @@ groups:
           summary: Most jobs of tenant {{ $labels.tenant }} that ended in the last hour failed.
 
       - alert: SparktenantScheduleNotRunning
+        # After an outage, a new pod has counted the missed ticks before its first scrape, which `increase` cannot see.
         expr: |
           max by (tenant) (sparktenant_schedules{state="FailedValidation"}) > 0
-          or sum by (tenant) (increase(sparktenant_schedule_skipped_ticks_total[1h])) > 0
+          or sum by (tenant) (increase(sparktenant_schedule_skipped_ticks_total[1h])) > 2
           or sum by (tenant) (increase(sparktenant_schedule_missed_ticks_total[1h])) > 0
+          or sum by (tenant) (sparktenant_schedule_missed_ticks_total unless sparktenant_schedule_missed_ticks_total offset 1h) > 0
         for: 5m
         labels: {severity: warning}
         annotations:

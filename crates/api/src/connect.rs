@@ -111,8 +111,9 @@ pub struct ServerStatus {
 #[derive(Clone, Debug, Default, Deserialize, Resource)]
 #[resource(inherit = SparkConnect)]
 pub struct StoredConnect {
+    #[serde(with = "crate::bounded::Metadata")]
     pub metadata: ObjectMeta,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "crate::bounded::spec")]
     pub spec: Value,
     #[serde(default, deserialize_with = "crate::field::or_default")]
     pub status: SparkConnectStatus,

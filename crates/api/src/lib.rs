@@ -1,6 +1,7 @@
 //! The custom resources, and the labels, names and sizes that every other crate agrees on.
 
 pub mod application;
+pub mod bounded;
 pub mod conditions;
 pub mod connect;
 pub mod crds;

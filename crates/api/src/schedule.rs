@@ -68,8 +68,9 @@ pub struct ScheduledSparkApplicationStatus {
 #[derive(Clone, Debug, Default, Deserialize, Resource)]
 #[resource(inherit = ScheduledSparkApplication)]
 pub struct StoredSchedule {
+    #[serde(with = "crate::bounded::Metadata")]
     pub metadata: ObjectMeta,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "crate::bounded::spec")]
     pub spec: Value,
     #[serde(default, deserialize_with = "crate::field::or_default")]
     pub status: ScheduledSparkApplicationStatus,

@@ -12,7 +12,7 @@ mod webhook;
 
 use futures::{Stream, StreamExt};
 use kube::{ResourceExt, runtime::reflector::Store};
-use sparktenant_api::{application::StoredApplication, settings};
+use sparktenant_api::{application::PackedApplication, settings};
 use sparktenant_runtime::{
     http,
     process::{self, Process, WEBHOOK_PORT},
@@ -52,14 +52,17 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
             webhook::follow_certificate(&process, &own_name)
         );
         let tenant = tenant?;
-        watch::wait_for_access(tenant.api::<StoredApplication>()).await;
+        watch::wait_for_access(tenant.api::<PackedApplication>()).await;
         anyhow::Ok((Arc::new(tenant), certificate))
     };
     let Some((tenant, certificate)) = process.become_ready(starting).await.transpose()? else { return Ok(()) };
 
     let (applications, changes) =
-        watch::cached(tenant.api(), Default::default(), |application: &mut StoredApplication| {
-            application.annotations_mut().remove("kubectl.kubernetes.io/last-applied-configuration");
+        watch::cached(tenant.api(), watch::in_small_pages(), |application: &mut PackedApplication| {
+            application.metadata.annotations.take_if(|annotations| {
+                annotations.remove("kubectl.kubernetes.io/last-applied-configuration");
+                annotations.is_empty()
+            });
         });
     tenant.meters.jobs.survey_applications(&process.telemetry.metrics, applications.clone());
     let reconciling = reconcile(&tenant, &applications, changes, &process.telemetry);
@@ -83,9 +86,9 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
 }
 
 /// Both reconcilers, on one watch of the applications.
-fn reconcile<S: Stream<Item = Change<StoredApplication>> + Send + 'static>(
+fn reconcile<S: Stream<Item = Change<PackedApplication>> + Send + 'static>(
     tenant: &Arc<Tenant>,
-    applications: &Store<StoredApplication>,
+    applications: &Store<PackedApplication>,
     changes: S,
     telemetry: &Arc<Telemetry>,
 ) -> impl Future<Output = ()> + use<S> {

@@ -4,14 +4,14 @@ use crate::tenant::Tenant;
 use kube::runtime::reflector::Store;
 use sparktenant_api::{
     StringMap,
-    application::{State, StoredApplication},
+    application::{PackedApplication, State},
     labels,
     settings::ControllerReport,
     tenant::JobCounts,
 };
 
 /// For the controller's Lease.
-pub fn annotations(tenant: &Tenant, applications: &Store<StoredApplication>) -> StringMap {
+pub fn annotations(tenant: &Tenant, applications: &Store<PackedApplication>) -> StringMap {
     let report = ControllerReport {
         version: sparktenant_runtime::VERSION.to_owned(),
         jobs: sparktenant_runtime::watch::is_complete(applications).then(|| count(applications)),
@@ -20,7 +20,7 @@ pub fn annotations(tenant: &Tenant, applications: &Store<StoredApplication>) -> 
     [(labels::REPORT.to_owned(), serde_json::json!(report).to_string())].into()
 }
 
-fn count(applications: &Store<StoredApplication>) -> JobCounts {
+fn count(applications: &Store<PackedApplication>) -> JobCounts {
     let mut counts = JobCounts::default();
     for application in applications.state() {
         *match application.status.state() {

@@ -10,7 +10,7 @@ use kube::{
 };
 use serde_json::json;
 use sparktenant_api::{
-    application::StoredApplication,
+    application::{PackedApplication, StoredApplication},
     conditions::Notice,
     schedule::{ScheduledSparkApplicationStatus, StoredSchedule},
 };
@@ -29,13 +29,13 @@ const LONGEST_SLEEP: Duration = Duration::from_mins(5);
 
 struct Schedules {
     tenant: Arc<Tenant>,
-    applications: Store<StoredApplication>,
+    applications: Store<PackedApplication>,
 }
 
 /// `run_changes` names each schedule whose runs have changed in `applications`.
 pub fn reconciler(
     tenant: Arc<Tenant>,
-    applications: Store<StoredApplication>,
+    applications: Store<PackedApplication>,
     run_changes: impl Stream<Item = Change<String>> + Send + 'static,
     telemetry: Arc<Telemetry>,
 ) -> impl Future<Output = ()> {
@@ -76,7 +76,7 @@ impl Reconciler for Schedules {
                 }
             };
         let runs = self.runs(stored).await?;
-        let mut step = schedule.decide(&runs.iter().map(|run| &**run).collect::<Vec<_>>(), &settings, now);
+        let mut step = schedule.decide(&Vec::from_iter(&runs), &settings, now);
 
         for run in &step.delete {
             let only = DeleteParams::background()
@@ -105,8 +105,9 @@ impl Reconciler for Schedules {
 }
 
 impl Schedules {
-    async fn runs(&self, stored: &StoredSchedule) -> Result<Vec<Arc<StoredApplication>>> {
-        let mut runs = self.applications.state_filter(|run| schedule_of(run) == stored.metadata.name.as_deref());
+    async fn runs(&self, stored: &StoredSchedule) -> Result<Vec<StoredApplication>> {
+        let cached = self.applications.state_filter(|run| schedule_of(run) == stored.metadata.name.as_deref());
+        let mut runs: Vec<_> = cached.iter().map(|run| run.unpack()).collect();
         // The cache may not have the last run yet, which the concurrency policy must see.
         let is_due = stored.status.next_run.as_ref().is_some_and(|tick| tick.0 <= Timestamp::now());
         let is_cached =
@@ -117,8 +118,7 @@ impl Schedules {
                     .api()
                     .get_opt(last)
                     .await?
-                    .filter(|run| schedule_of(run) == stored.metadata.name.as_deref())
-                    .map(Arc::new),
+                    .filter(|run| schedule_of(run) == stored.metadata.name.as_deref()),
             );
         }
         runs.retain(|run| run.metadata.deletion_timestamp.is_none());
@@ -155,7 +155,7 @@ impl Schedules {
         if status != stored.status {
             status::write(&self.tenant.api(), stored, &status).await?;
             for notice in notices {
-                self.tenant.events.publish(stored.object_ref(&()), &notice).await;
+                self.tenant.events.publish(stored.object_ref(&()), &notice);
             }
         }
         Ok(())

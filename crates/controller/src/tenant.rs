@@ -37,7 +37,7 @@ pub struct Tenant {
     pub name: String,
     pub namespace: String,
     pub client: Client,
-    pub events: Events,
+    pub events: Arc<Events>,
     pub meters: Meters,
     /// How many jobs wait in the queue. Only the leader knows.
     pub queued: AtomicUsize,
@@ -88,12 +88,11 @@ impl Tenant {
                 }
             }
         });
-        let events = Events::new(process.client.clone(), "sparktenant.dev/controller", &process.options.identity);
         Ok(Self {
             name,
             namespace,
             client: process.client.clone(),
-            events,
+            events: process.events.clone(),
             meters: Meters::new(&process.telemetry.metrics)?,
             queued: AtomicUsize::new(0),
             history: Mutex::default(),

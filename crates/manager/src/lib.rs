@@ -51,7 +51,7 @@ const CONCURRENCY: u16 = 64;
 struct Manager {
     client: Client,
     installation: Installation,
-    events: Events,
+    events: Arc<Events>,
     tenants: Store<StoredTenant>,
     classes: Store<StoredClass>,
     namespaces: Store<PartialObjectMeta<Namespace>>,
@@ -74,11 +74,11 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     let (classes, class_changes) = watch::cached(Api::all(client.clone()), Default::default(), |_| {});
     let (namespaces, namespace_changes) = watch::cached(Api::all(client.clone()), Default::default(), |_| {});
     let (priority_classes, priority_changes) = watch::cached(Api::all(client.clone()), Default::default(), |_| {});
-    let objects = Arc::<Cache>::default();
+    let (objects, (wake, woken)) = (Arc::<Cache>::default(), futures::channel::mpsc::unbounded());
     let manager = Arc::new(Manager {
         meters: metrics::Meters::new(&process.telemetry.metrics, tenants.clone(), objects.clone())?,
-        events: Events::new(client.clone(), "sparktenant.dev/manager", &process.options.identity),
-        rollout: rollout::Rollout::new(fleet.controller_image, fleet.rollout_batch_size.get()),
+        events: process.events.clone(),
+        rollout: rollout::Rollout::new(fleet.controller_image, fleet.rollout_batch_size.get(), wake),
         rivals: Arc::default(),
         objects,
         prober: probe::Prober::default(),
@@ -94,6 +94,7 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
         watch::objects(priority_changes.map(|_| Change::All), manager.tenants.clone(), None).boxed(),
         watch::objects(manager.rivals.watch(&manager.client).map(|()| Change::All), manager.tenants.clone(), None)
             .boxed(),
+        woken.map(|name: String| ObjectRef::new(&name)).boxed(),
         manager.tenants_naming(class_changes, |tenant| tenant.class_name().to_owned()).boxed(),
         manager.tenants_naming(namespace_changes, StoredTenant::job_namespace).boxed(),
         manager

@@ -128,7 +128,7 @@ impl<'a> Pass<'a> {
             sparktenant_runtime::status::write(&self.manager.tenant_api(), self.stored, &self.status).await?;
             self.manager.meters.moved(self.stored, &self.status, Timestamp::now());
             if let Some(notice) = status::notice(&before.conditions, &self.status.conditions) {
-                self.manager.events.publish(self.stored.object_ref(&()), &notice).await;
+                self.manager.events.publish(self.stored.object_ref(&()), &notice);
             }
         }
         self.failure.map_or(Ok(Some(self.again)), Err)

@@ -161,9 +161,6 @@ impl Pass<'_> {
         let standing = Standing::of(&self.stored.status, self.now);
         let choice = self.manager.rollout.choose(tenant.name, tenant.spec.controller.image.as_deref(), standing);
         self.findings.aside(UP_TO_DATE, choice.up_to_date);
-        if choice.waiting {
-            self.look_again_in(Duration::from_secs(2));
-        }
 
         let ca_bundle = if tenant.spec.webhooks.enabled { self.certificate().await? } else { None };
         self.ensure_all(CONTROLLER, tenant.controller(&choice.image)?).await?;
@@ -198,7 +195,7 @@ impl Pass<'_> {
                 .writer
                 .objects
                 .get(key)
-                .and_then(|live| live.object.data.pointer("/webhooks/0/clientConfig").cloned());
+                .and_then(|live| live.to_json().pointer("/webhooks/0/clientConfig").cloned());
             let client = client.and_then(|client| serde_json::from_value::<WebhookClientConfig>(client).ok());
             client.and_then(|client| client.ca_bundle).is_some_and(|bundle| bundle.0 == keys.ca_bundle.as_bytes())
         });

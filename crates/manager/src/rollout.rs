@@ -1,6 +1,7 @@
 //! Rolls a new default image through the tenants in batches. A batch starts only when the last one is done,
 //! so one tenant that does not become Ready halts the rollout.
 
+use futures::channel::mpsc::UnboundedSender;
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use parking_lot::Mutex;
 use sparktenant_api::{
@@ -43,23 +44,25 @@ pub struct Rollout {
     image: String,
     batch_size: usize,
     batch: Mutex<Batch>,
+    /// Takes the tenants whose turn has come.
+    wake: UnboundedSender<String>,
 }
 
 #[derive(Default)]
 struct Batch {
     admitted: usize,
     unfinished: BTreeSet<String>,
+    waiting: BTreeSet<String>,
 }
 
 pub struct Choice {
     pub image: String,
     pub up_to_date: Finding,
-    pub waiting: bool,
 }
 
 impl Rollout {
-    pub fn new(image: String, batch_size: usize) -> Self {
-        Self { image, batch_size, batch: Mutex::default() }
+    pub fn new(image: String, batch_size: usize, wake: UnboundedSender<String>) -> Self {
+        Self { image, batch_size, batch: Mutex::default(), wake }
     }
 
     /// After a restart: `deployed` is the tenant's image now.
@@ -74,29 +77,29 @@ impl Rollout {
     /// The image that `tenant` should run now. One that was never Ready has nothing to lose, and does not queue.
     pub fn choose(&self, tenant: &str, pinned: Option<&str>, standing: Standing) -> Choice {
         let default = &self.image;
-        let choice = |image: &str, up_to_date, waiting| Choice { image: image.to_owned(), up_to_date, waiting };
+        let choice = |image: &str, up_to_date| Choice { image: image.to_owned(), up_to_date };
         match (pinned, standing.proven.filter(|proven| proven != default)) {
             (Some(pinned), _) => {
                 self.leave(tenant);
-                choice(pinned, Finding::yes("Pinned", "spec.controller.image pins the image"), false)
+                choice(pinned, Finding::yes("Pinned", "spec.controller.image pins the image"))
             }
             (None, None) => {
                 self.leave(tenant);
-                choice(default, Finding::yes("DefaultImage", "the controller follows the installation's image"), false)
+                choice(default, Finding::yes("DefaultImage", "the controller follows the installation's image"))
             }
             (None, Some(_)) if standing.broken => {
                 self.leave(tenant);
                 let message = format!("moving to {default}. It was not Ready before, so no other tenant waits for it");
-                choice(default, Finding::no(OUT_OF_TURN, message), false)
+                choice(default, Finding::no(OUT_OF_TURN, message))
             }
             (None, Some(_)) if self.admit(tenant) => {
                 let message =
                     format!("moving to {default}. Other tenants wait until this one is Ready, pinned or disabled");
-                choice(default, Finding::no(UPGRADING, message), false)
+                choice(default, Finding::no(UPGRADING, message))
             }
             (None, Some(proven)) => {
                 let message = format!("moves to {default} after the tenants that are Upgrading");
-                choice(proven, Finding::no("WaitingForRollout", message), true)
+                choice(proven, Finding::no("WaitingForRollout", message))
             }
         }
     }
@@ -109,21 +112,41 @@ impl Rollout {
         if batch.admitted < self.batch_size && batch.unfinished.insert(tenant.to_owned()) {
             batch.admitted += 1;
         }
-        batch.unfinished.contains(tenant)
+        let is_admitted = batch.unfinished.contains(tenant);
+        if is_admitted {
+            batch.waiting.remove(tenant)
+        } else {
+            batch.waiting.insert(tenant.to_owned())
+        };
+        is_admitted
     }
 
     pub fn leave(&self, tenant: &str) {
-        self.batch.lock().unfinished.remove(tenant);
+        let mut batch = self.batch.lock();
+        if batch.unfinished.remove(tenant) | batch.waiting.remove(tenant) {
+            self.call_next(&batch);
+        }
     }
 
     pub fn retain(&self, exists: impl Fn(&str) -> bool) {
-        self.batch.lock().unfinished.retain(|tenant| exists(tenant));
+        let mut batch = self.batch.lock();
+        batch.unfinished.retain(|tenant| exists(tenant));
+        batch.waiting.retain(|tenant| exists(tenant));
+        self.call_next(&batch);
+    }
+
+    fn call_next(&self, batch: &Batch) {
+        for tenant in batch.waiting.iter().take(self.batch_size).filter(|_| batch.unfinished.is_empty()) {
+            // The receiver goes only when we all stop.
+            let _ = self.wake.unbounded_send(tenant.clone());
+        }
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use futures::channel::mpsc::unbounded;
 
     fn on(image: &str) -> Standing<'_> {
         Standing { proven: Some(image), broken: false }
@@ -131,7 +154,7 @@ mod tests {
 
     #[test]
     fn a_tenant_that_was_broken_before_holds_nobody_back_but_one_that_broke_in_its_turn_does() {
-        let (rollout, began) = (Rollout::new("new".into(), 1), Timestamp::UNIX_EPOCH);
+        let (rollout, began) = (Rollout::new("new".into(), 1, unbounded().0), Timestamp::UNIX_EPOCH);
         let status = |up_to_date: &str| SparkTenantStatus {
             controller_image: Some("old".into()),
             conditions: vec![
@@ -152,7 +175,7 @@ mod tests {
 
     #[test]
     fn one_unfinished_tenant_holds_back_the_next_batch() {
-        let rollout = Rollout::new("new".into(), 2);
+        let rollout = Rollout::new("new".into(), 2, unbounded().0);
         let image = |tenant, proven| rollout.choose(tenant, None, on(proven)).image;
         assert_eq!(["a", "b", "c"].map(|tenant| image(tenant, "old")), ["new", "new", "old"]);
         assert_eq!([image("a", "new"), image("b", "old"), image("c", "old")], ["new", "new", "old"]);
@@ -163,7 +186,7 @@ mod tests {
 
     #[test]
     fn a_halt_outlasts_a_restart() {
-        let rollout = Rollout::new("new".into(), 2);
+        let rollout = Rollout::new("new".into(), 2, unbounded().0);
         rollout.resume("done", "new", on("new"));
         rollout.resume("stuck", "new", on("old"));
         assert_eq!(["next", "stuck"].map(|tenant| rollout.choose(tenant, None, on("old")).image), ["old", "new"]);

@@ -15,15 +15,15 @@ use hyper_util::{
     server::graceful::{GracefulShutdown, Watcher},
 };
 use std::{
+    collections::VecDeque,
     convert::Infallible,
     net::{Ipv4Addr, Ipv6Addr, SocketAddr},
-    sync::Arc,
     time::Duration,
 };
 use tokio::{
     io::{AsyncRead, AsyncWrite},
     net::TcpListener,
-    sync::Semaphore,
+    task::AbortHandle,
     time::{sleep, timeout},
 };
 use tokio_rustls::TlsAcceptor;
@@ -32,7 +32,9 @@ use tracing::{debug, warn};
 pub type Request = hyper::Request<Incoming>;
 pub type Response = hyper::Response<Full<Bytes>>;
 
-const MAX_CONNECTIONS: usize = 512;
+/// Past it the oldest is closed, so that idle clients cannot keep the API server or the kubelet out.
+const MAX_CONNECTIONS: usize = 256;
+const MAX_HEADER_BYTES: usize = 32 << 10;
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 /// Longer than the API server's 90 s, so that it never sends a request down a connection that we are closing.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(120);
@@ -65,9 +67,9 @@ pub async fn serve<F>(
 ) where
     F: Future<Output = Response> + Send + 'static,
 {
-    let (graceful, slots) = (GracefulShutdown::new(), Arc::new(Semaphore::new(MAX_CONNECTIONS)));
+    let (graceful, mut open) = (GracefulShutdown::new(), VecDeque::<AbortHandle>::new());
     let accept = async {
-        while let Ok(slot) = slots.clone().acquire_owned().await {
+        loop {
             let stream = match listener.accept().await {
                 Ok((stream, _)) => stream,
                 Err(error) => {
@@ -77,8 +79,11 @@ pub async fn serve<F>(
                 }
             };
             let (tls, handle, watcher) = (tls.clone(), handle.clone(), graceful.watcher());
-            tokio::spawn(async move {
-                let _slot = slot;
+            open.retain(|connection| !connection.is_finished());
+            if open.len() >= MAX_CONNECTIONS {
+                open.pop_front().iter().for_each(AbortHandle::abort);
+            }
+            let connection = tokio::spawn(async move {
                 stream.set_nodelay(true)?;
                 match tls {
                     Some(tls) => {
@@ -88,6 +93,7 @@ pub async fn serve<F>(
                 }
                 std::io::Result::Ok(())
             });
+            open.push_back(connection.abort_handle());
         }
     };
     tokio::select! { () = accept => {}, () = stop => {} }
@@ -107,6 +113,7 @@ async fn converse<F>(
     let service = service_fn(move |request| futures::FutureExt::map(handle(request), Ok::<_, Infallible>));
     let connection = http1::Builder::new()
         .timer(TokioTimer::new())
+        .max_buf_size(MAX_HEADER_BYTES)
         .header_read_timeout(IDLE_TIMEOUT)
         .serve_connection(TokioIo::new(stream), service);
     if let Err(error) = watcher.watch(connection).await {

@@ -1,6 +1,7 @@
 //! The life of a long-running process: start, lead, and stop cleanly.
 
 use crate::{
+    events::Events,
     lease::{Election, Fence},
     logging,
     metrics::Metrics,
@@ -10,7 +11,7 @@ use anyhow::{Context, Result};
 use kube::{Client, Config, client::ClientBuilder};
 use std::{net::SocketAddr, sync::Arc, time::Duration};
 use tokio::signal::unix::{SignalKind, signal};
-use tokio_util::sync::CancellationToken;
+use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 use tracing::info;
 
 /// Every flag can come from the environment, which is how the chart and the manager set them:
@@ -55,6 +56,7 @@ pub struct Process {
     /// Reads at any time, but writes only while this process leads.
     pub client: Client,
     pub telemetry: Arc<Telemetry>,
+    pub events: Arc<Events>,
     /// Cancelled by SIGTERM or SIGINT.
     pub shutdown: CancellationToken,
     pub options: Options,
@@ -78,7 +80,9 @@ impl Process {
         // Its own connection, so that renewals do not queue behind other work.
         let lease_client = Client::try_from(config)?;
         info!(version = crate::VERSION, identity = options.identity, "started");
-        Ok(Self { client, telemetry, shutdown, options, lease_client, fence })
+        let reporter = if tenant.is_some() { "sparktenant.dev/controller" } else { "sparktenant.dev/manager" };
+        let events = Arc::new(Events::new(client.clone(), reporter, &options.identity));
+        Ok(Self { client, telemetry, events, shutdown, options, lease_client, fence })
     }
 
     /// Reports ready once `prerequisites` are met. `None` if shutdown comes first.
@@ -105,7 +109,14 @@ impl Process {
                 () = work => Err(anyhow::anyhow!("the watches ended")),
             }
         };
+        let events = self.events.clone();
+        let writing = AbortOnDropHandle::new(tokio::spawn(async move { events.write_for_ever().await }));
         let outcome = self.shutdown.run_until_cancelled(leading).await.unwrap_or(Ok(()));
+        if outcome.is_ok() {
+            // What is left after that is in the log.
+            let _ = tokio::time::timeout(Duration::from_secs(2), self.events.flush()).await;
+        }
+        drop(writing);
         self.telemetry.set_ready(false);
         self.telemetry.leader.set(0);
         election.release().await;

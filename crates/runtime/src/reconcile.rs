@@ -97,6 +97,9 @@ pub trait Reconciler: Send + Sync + 'static {
 
     /// Returns when to look again even if nothing changes.
     fn reconcile(&self, object: &Self::Object) -> impl Future<Output = Result<Option<Duration>>> + Send;
+
+    /// The object of this name was to be reconciled, but no longer exists.
+    fn gone(&self, _name: &str) {}
 }
 
 /// Reconciles the objects of `store` that `triggers` names. The triggers must also be what feeds the store.
@@ -134,10 +137,11 @@ pub async fn run<R: Reconciler>(
     Controller::for_stream(stream::empty(), store)
         .reconcile_on(triggers)
         .with_config(controller::Config::default().concurrency(concurrency))
-        .run(reconcile, back_off, reconciler)
+        .run(reconcile, back_off, reconciler.clone())
         .for_each(async |outcome| match outcome {
             Ok((object, _)) => drop(failures.lock().remove(&object)),
             Err(controller::Error::ObjectNotFound(gone)) => {
+                reconciler.gone(&gone.name);
                 failures.lock().retain(|object, _| (&object.name, &object.namespace) != (&gone.name, &gone.namespace));
             }
             Err(_) => {}

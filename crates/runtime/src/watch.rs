@@ -124,7 +124,7 @@ pub async fn drive_until(stream: &mut (impl Stream + Unpin), done: impl Future) 
 
 /// Waits until `api` can be listed: its CRD is served, and our role is bound.
 pub async fn wait_for_access<K: Resource + Clone + DeserializeOwned + Debug>(api: Api<K>) {
-    while let Err(error) = api.list_metadata(&ListParams::default().limit(1)).await {
+    while let Err(error) = api.list(&ListParams::default().limit(1)).await {
         warn!(path = api.resource_url(), %error, "not ready, since this cannot be listed");
         tokio::time::sleep(Duration::from_secs(2)).await;
     }
@@ -133,4 +133,9 @@ pub async fn wait_for_access<K: Resource + Clone + DeserializeOwned + Debug>(api
 /// Whether the cache has listed its objects. A replica that does not lead never does.
 pub fn is_complete<K: Resource<DynamicType = ()> + Clone>(store: &Store<K>) -> bool {
     store.wait_until_ready().now_or_never().is_some()
+}
+
+/// For kinds of which there are many. A page is in memory whole, as text and decoded.
+pub fn in_small_pages() -> Config {
+    Config::default().page_size(100)
 }

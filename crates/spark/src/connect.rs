@@ -33,6 +33,7 @@ pub struct Server {
 }
 
 pub fn server(stored: &StoredConnect, namespace: &str, settings: &TenantSettings) -> Result<Server, FieldError> {
+    sparktenant_api::bounded::check("spec", &stored.spec)?;
     let (spec, name): (SparkConnectSpec, _) = (field::decode("spec", &stored.spec)?, stored.name_any());
     let server_name = format!("{name}{SUFFIX}");
     if !names::is_dns_1035_label(&server_name) {

@@ -1,6 +1,7 @@
 //! Finding the user's cluster as kubectl does, and reading from it.
 
-use anyhow::{Context, Result, anyhow};
+use crate::output;
+use anyhow::{Context, Result, anyhow, bail};
 use k8s_openapi::NamespaceResourceScope;
 use kube::{
     Api, Client, Config, Resource,
@@ -9,7 +10,15 @@ use kube::{
 };
 use serde::de::DeserializeOwned;
 use sparktenant_api::{application::StoredApplication, names};
-use std::{fmt::Debug, path::PathBuf, time::Duration};
+use std::{
+    fmt::Debug,
+    path::PathBuf,
+    time::{Duration, Instant},
+};
+
+const POLL: Duration = Duration::from_millis(500);
+/// How long a wait goes on without the API server.
+const OUTAGE: Duration = Duration::from_mins(2);
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Cluster")]
@@ -26,6 +35,9 @@ pub struct Connection {
     /// The user to impersonate
     #[arg(long = "as", global = true, value_name = "USER")]
     user: Option<String>,
+    /// A group to impersonate; it may be repeated
+    #[arg(long = "as-group", global = true, value_name = "GROUP", requires = "user")]
+    groups: Vec<String>,
 }
 
 /// For flags, since a name goes into a request's path as it is.
@@ -59,6 +71,9 @@ impl Connection {
         };
         config.connect_timeout = Some(Duration::from_secs(10));
         config.auth_info.impersonate = self.user.clone().or(config.auth_info.impersonate);
+        if !self.groups.is_empty() {
+            config.auth_info.impersonate_groups = Some(self.groups.clone());
+        }
         let namespace = self.namespace.clone().unwrap_or_else(|| config.default_namespace.clone());
         Ok(Cluster { client: config.try_into()?, namespace })
     }
@@ -81,6 +96,30 @@ impl Cluster {
 
     pub fn everywhere<K: Resource<DynamicType = ()>>(&self) -> Api<K> {
         Api::all(self.client.clone())
+    }
+
+    /// The application a moment from now. A poll needs fewer rights than a watch, and cannot hang unnoticed.
+    pub async fn next_look(&self, name: &str) -> Result<Option<StoredApplication>> {
+        let (began, mut has_warned) = (Instant::now(), false);
+        loop {
+            tokio::time::sleep(POLL).await;
+            let error = match tokio::time::timeout(OUTAGE / 4, self.api().get_opt(name)).await {
+                Ok(Ok(found)) => return Ok(found),
+                Ok(Err(kube::Error::Api(status)))
+                    if matches!(status.code, 401 | 403) && began.elapsed() > 10 * POLL =>
+                {
+                    bail!("{}", status.message)
+                }
+                Ok(Err(error)) => error.into(),
+                Err(_) => anyhow!("the API server does not answer"),
+            };
+            if began.elapsed() > OUTAGE {
+                return Err(error);
+            }
+            if !std::mem::replace(&mut has_warned, true) {
+                output::warning(&format!("{}; trying again", explain(&error)));
+            }
+        }
     }
 
     pub async fn application(&self, name: &str) -> Result<StoredApplication> {

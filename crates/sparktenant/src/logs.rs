@@ -5,14 +5,16 @@ use crate::{
     output,
 };
 use anyhow::{Context, Result, bail};
-use futures::{AsyncBufReadExt, StreamExt, pin_mut};
-use k8s_openapi::{api::core::v1::Pod, jiff::Timestamp};
+use futures::{AsyncBufReadExt, pin_mut};
+use k8s_openapi::{
+    api::core::v1::{ContainerStatus, Pod},
+    jiff::Timestamp,
+};
 use kube::{
     ResourceExt,
     api::{ListParams, LogParams},
 };
 use sparktenant_api::{application::StoredApplication, labels};
-use sparktenant_runtime::watch;
 use sparktenant_spark::lifecycle::{Phase, PodView, main_container};
 use std::{io, time::Duration};
 
@@ -28,8 +30,8 @@ pub struct Options {
     #[arg(short, long)]
     follow: bool,
     /// Only this many of the last lines
-    #[arg(long, value_name = "LINES")]
-    tail: Option<u32>,
+    #[arg(long, value_name = "LINES", allow_negative_numbers = true)]
+    tail: Option<i64>,
     /// This executor, in place of the driver
     #[arg(short, long, value_name = "ID")]
     executor: Option<u32>,
@@ -41,19 +43,22 @@ pub struct Options {
 pub async fn run(options: Options, connection: &Connection) -> Result<()> {
     let cluster = connection.open().await?;
     let mut job = cluster.application(&options.name).await?;
-    if options.follow && options.executor.is_none() {
-        let versions = watch::one(cluster.api::<StoredApplication>(), &options.name);
-        pin_mut!(versions);
-        while job.status.driver_info.pod_name.is_none() && !job.status.state().is_final() {
-            job = versions.next().await.flatten().context("the job was deleted")?;
+    let pod = loop {
+        let pod = match options.executor {
+            Some(id) => executor(&cluster, &job, id).await,
+            None => driver(&cluster, &job).await,
+        };
+        let may_come = !job.status.state().is_final() && !pod.as_ref().is_err_and(|error| error.is::<kube::Error>());
+        if pod.is_ok() || !options.follow || !may_come {
+            break pod?;
         }
-    }
-    let pod = match options.executor {
-        Some(id) => executor(&cluster, &job, id).await?,
-        None => driver(&cluster, &job).await?,
+        job = cluster.next_look(&options.name).await?.context("the job was deleted")?;
     };
-    let params =
-        LogParams { container: options.container, tail_lines: options.tail.map(i64::from), ..Default::default() };
+    let params = LogParams {
+        container: options.container,
+        tail_lines: options.tail.filter(|lines| *lines >= 0),
+        ..Default::default()
+    };
     let mut log = Log::new(&cluster, &pod, params);
     let mut print = |line: &[u8]| output::write(io::stdout(), line);
     if options.follow { log.follow(&mut print).await } else { log.read(&mut print).await }
@@ -87,8 +92,7 @@ pub struct Log<'a> {
 
 impl<'a> Log<'a> {
     pub fn new(cluster: &'a Cluster, pod: &'a Pod, params: LogParams) -> Self {
-        let container = params.container.or_else(|| Some(main_container(pod)?.name.clone()));
-        Self { cluster, pod, params: LogParams { container, timestamps: true, ..params }, reached: None }
+        Self { cluster, pod, params: LogParams { timestamps: true, ..params }, reached: None }
     }
 
     /// Prints each line once, until the container has ended. Proxies cut a log that is quiet for long.
@@ -108,22 +112,28 @@ impl<'a> Log<'a> {
     /// Returns whether that was all.
     async fn follow_once(&mut self, print: &mut Print<'_>) -> Result<bool> {
         let pod = self.cluster.api::<Pod>().get_opt(&self.pod.name_any()).await?;
-        let Some(pod) = pod.filter(|pod| pod.uid() == self.pod.uid()).as_ref().map(PodView::from) else {
-            return Ok(true);
-        };
-        let is_over = pod.exit.is_some() || pod.has_ended();
-        if pod.exit.is_some() || !matches!(pod.phase, Phase::Pending | Phase::Failed) {
-            self.params.follow = !is_over;
-            self.read(print).await?;
+        let Some(pod) = pod.filter(|pod| pod.uid() == self.pod.uid()) else { return Ok(true) };
+        let name = self.params.container.clone().or_else(|| telling_container(&pod));
+        let state =
+            statuses(&pod).find(|status| Some(&status.name) == name.as_ref()).and_then(|status| status.state.as_ref());
+        let has_ended = state.is_some_and(|state| state.terminated.is_some());
+        if has_ended || state.is_some_and(|state| state.running.is_some()) {
+            self.params.follow = !has_ended;
+            self.read_of(name, print).await?;
         }
-        Ok(is_over)
+        Ok(has_ended || PodView::from(&pod).has_ended())
     }
 
     pub async fn read(&mut self, print: &mut Print<'_>) -> Result<()> {
+        self.read_of(self.params.container.clone().or_else(|| telling_container(self.pod)), print).await
+    }
+
+    async fn read_of(&mut self, container: Option<String>, print: &mut Print<'_>) -> Result<()> {
         let printed = self.reached;
         // The API takes whole seconds, and kube would round up.
         let since_time = printed.and_then(|time| Timestamp::from_second(time.as_second()).ok());
         let params = LogParams {
+            container,
             since_time,
             tail_lines: self.params.tail_lines.filter(|_| printed.is_none()),
             ..self.params.clone()
@@ -141,6 +151,23 @@ impl<'a> Log<'a> {
         }
         Ok(())
     }
+}
+
+fn statuses(pod: &Pod) -> impl Iterator<Item = &ContainerStatus> {
+    pod.status
+        .iter()
+        .flat_map(|status| status.init_container_statuses.iter().chain(&status.container_statuses))
+        .flatten()
+}
+
+/// Spark's container, or else the init container that failed before it could start.
+pub fn telling_container(pod: &Pod) -> Option<String> {
+    let has_failed = |status: &&ContainerStatus| {
+        status.state.as_ref().and_then(|state| state.terminated.as_ref()).is_some_and(|end| end.exit_code != 0)
+    };
+    let view = PodView::from(pod);
+    let failed = statuses(pod).find(has_failed).filter(|_| view.phase == Phase::Failed && view.exit.is_none());
+    failed.map(|status| &status.name).or(main_container(pod).map(|main| &main.name)).cloned()
 }
 
 fn split_time(line: &[u8]) -> (Option<Timestamp>, &[u8]) {

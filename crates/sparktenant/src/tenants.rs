@@ -141,7 +141,7 @@ impl Row {
             .find(|name| hard.get(name).is_some())?;
         let [used, hard] = [used, hard].map(|amounts| amounts.get(&name).unwrap_or(0) as f64 / unit);
         let percent = if hard > 0.0 { 100.0 * used / hard } else { 100.0 };
-        let [used, hard] = [used, hard].map(|amount| (amount * 10.0).round() / 10.0);
+        let [used, hard] = [used, hard].map(|amount| (amount * 100.0).round() / 100.0);
         Some(format!("{used}/{hard}{suffix} ({percent:.0}%)"))
     }
 }

@@ -42,6 +42,11 @@ fn why_reads_the_real_kubelet_scheduler_and_log() {
         team.why(name, cause);
         job.delete();
     }
+    let init =
+        json!({"name": "init", "image": "localhost/spark:4.0.1", "command": ["bash", "-c", "echo boom; exit 1"]});
+    let early = manifest("early", python_job("quick", json!({"driver": {"initContainers": [init]}})));
+    let early = team.start_as("submitter", "submit -f - --wait", &early).end();
+    assert!(early.stdout == "boom\n" && early.stderr.contains("log: boom"), "{early:?}");
     let crashed =
         team.start_as("submitter", "submit -f - --wait", &manifest("crash", python_job("crash", json!({})))).end();
     assert_contains(&crashed.stderr, "the driver's log: KeyError: 'day'");

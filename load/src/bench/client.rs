@@ -68,11 +68,11 @@ impl Client {
             now: None,
         };
         let built = submission::build(&application, context).expect("building the job");
-        let unique: String = built.spark_id.trim_start_matches("spark-").chars().take(16).collect();
-        let objects = [built.driver].into_iter().chain(built.companions.iter().map(|companion| json!(companion)));
-        let objects = objects
-            .map(|object| object.to_string().replace(&format!("drv-{unique}"), &format!("drv-{SAMPLE}")))
-            .collect();
+        let objects: Vec<Value> = [built.driver].into_iter().chain(built.companions.iter().map(|companion| json!(companion))).collect();
+        // Some are named by a hash, which must differ from job to job as well.
+        let hashed = objects.iter().map(|object| text(&object["metadata"]["name"])).filter(|name| !name.contains(SAMPLE));
+        let renamed = |object: &Value| hashed.clone().fold(object.to_string(), |json, name| json.replace(name, &format!("{SAMPLE}-{name}")));
+        let objects = objects.iter().map(renamed).collect();
         Self { kube: team.kube.clone(), namespace: team.name.clone(), objects, is_bare }
     }
 

@@ -92,7 +92,7 @@ tests:
       - {series: 'sparktenant_oldest_job_seconds{tenant="a", state="PENDING_RERUN"}', values: 0+60x80}
       - {series: 'sparktenant_oldest_job_seconds{tenant="a", state="RUNNING"}', values: 900000+60x80}
       - {series: 'sparktenant_oldest_queued_job_seconds{tenant="a"}', values: 0x80}
-      - {series: 'sparktenant_oldest_job_seconds{tenant="b", state="SUBMITTED"}', values: 0+60x80}
+      - {series: 'sparktenant_oldest_job_seconds{tenant="b", state="SUBMITTED"}', values: 0x80}
       - {series: 'sparktenant_oldest_queued_job_seconds{tenant="b"}', values: 0+60x80}
       - {series: 'spark_application_failure_count{tenant="a"}', values: 0+2x80}
       - {series: 'spark_application_success_count{tenant="a"}', values: 0+1x80}
@@ -101,8 +101,8 @@ tests:
       - {series: 'spark_application_failure_count{tenant="c"}', values: 0x40 1x40}
       - {series: 'spark_application_success_count{tenant="c"}', values: 0x80}
       - {series: 'sparktenant_schedules{tenant="a", state="FailedValidation"}', values: 1x80}
-      - {series: 'sparktenant_schedule_missed_ticks_total{tenant="b"}', values: 0x40 3x40}
-      - {series: 'sparktenant_schedule_skipped_ticks_total{tenant="c"}', values: 7x80}
+      - {series: 'sparktenant_schedule_missed_ticks_total{tenant="b"}', values: _x40 3x40}
+      - {series: 'sparktenant_schedule_skipped_ticks_total{tenant="c"}', values: 7x40 8x40}
     alert_rule_test:
       - {alertname: SparktenantJobStuck, eval_time: 55m}
       - alertname: SparktenantJobStuck

@@ -67,7 +67,10 @@ fn submit_creates_all_or_nothing_and_replaces_only_when_told() {
     assert_contains(&dry.stderr, "warning: spec.failureRetries");
     assert_eq!((dry.ok().as_str(), team.job("b").exists()), ("sparkapplication/b created (dry run)\n", false));
 
+    assert_contains(submit(" --replace", &format!("{0}\n---\n{0}", named("a"))).failure(1), "has it too");
     submit("", &named("a")).ok();
+    submit(" --replace --dry-run=server", &named("a")).ok();
+    assert_contains(team.kube.sparktenant("submit -f - --dry-run -n default", &named("a")).stderr, "only the schema");
     let (job, driver) = (team.job("a"), team.job("a").driver().uid());
     assert_contains(submit("", &named("a")).failure(1), "--replace");
     submit(" --replace", &invalid).failure(1);

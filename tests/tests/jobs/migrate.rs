@@ -63,7 +63,7 @@ fn following_the_steps_moves_a_namespace_over_and_a_reader_can_get_them() {
         "annotate serviceaccount theirs",
         "pod webhook:\n     streaming",
         "helm upgrade kubeflow",
-        "spark.jobNamespaces={other}",
+        r#"spark.jobNamespaces=["other"]"#,
         "helm rollback kubeflow",
     ] {
         assert_contains(&report, words);
@@ -84,4 +84,18 @@ fn following_the_steps_moves_a_namespace_over_and_a_reader_can_get_them() {
     team.edit(json!({"controller": {"enabled": true}}));
     team.wait_until_ready();
     assert_eq!(team.submit("new", json!({})).driver().get()["spec"]["serviceAccountName"], "theirs");
+}
+
+#[test]
+fn the_steps_cost_neither_a_created_namespace_nor_another_teams_operator() {
+    let team = Cluster::shared().tenant(json!({"deletion": {"namespace": "Delete"}}));
+    let controller = kubeflows_controller(&team.name);
+    controller.patch(json!([{"op": "add", "path": "/spec/template/spec/containers/0/args/-", "value": "--namespace-selector=spark=yes"}]));
+    let report = team.kube.sparktenant(&format!("migrate {}", team.name), "").ok();
+    assert!(
+        report.contains(r#""namespace": "Retain""#)
+            && report.contains("jobNamespaces=[]")
+            && !report.contains("uninstall"),
+        "{report}"
+    );
 }

@@ -13,14 +13,15 @@ pub use submission_id::*;
 use crate::field;
 use kube::{Resource, api::ObjectMeta};
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, value::RawValue};
 
 /// A SparkApplication as stored. The spec stays undecoded, so that one malformed object cannot fail a whole list.
 #[derive(Clone, Debug, Default, Deserialize, Resource)]
 #[resource(inherit = SparkApplication)]
 pub struct StoredApplication {
+    #[serde(with = "crate::bounded::Metadata")]
     pub metadata: ObjectMeta,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "crate::bounded::spec")]
     pub spec: Value,
     #[serde(default)]
     pub status: SparkApplicationStatus,
@@ -30,5 +31,23 @@ impl StoredApplication {
     /// One field of the spec, if it is there and well-formed, whatever is wrong with the others.
     pub fn spec_field<T: serde::de::DeserializeOwned>(&self, name: &str) -> Option<T> {
         field::decode_leniently(name, self.spec.get(name)?).ok().map(|(value, _)| value)
+    }
+}
+
+/// A SparkApplication for a cache. Its spec stays text, which takes a tenth of the memory.
+#[derive(Clone, Debug, Deserialize, Resource)]
+#[resource(inherit = SparkApplication)]
+pub struct PackedApplication {
+    #[serde(with = "crate::bounded::Metadata")]
+    pub metadata: ObjectMeta,
+    spec: Option<Box<RawValue>>,
+    #[serde(default)]
+    pub status: SparkApplicationStatus,
+}
+
+impl PackedApplication {
+    pub fn unpack(&self) -> StoredApplication {
+        let spec = self.spec.as_deref().and_then(|text| crate::bounded::spec(text).ok()).unwrap_or_default();
+        StoredApplication { metadata: self.metadata.clone(), spec, status: self.status.clone() }
     }
 }

@@ -30,8 +30,9 @@ pub const DEFAULT_CLASS: &str = "default";
 #[derive(Clone, Debug, Deserialize, Resource)]
 #[resource(inherit = SparkTenant)]
 pub struct StoredTenant {
+    #[serde(with = "crate::bounded::Metadata")]
     pub metadata: ObjectMeta,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "crate::bounded::settings")]
     pub spec: Value,
     #[serde(default, deserialize_with = "field::or_default")]
     pub status: SparkTenantStatus,
@@ -41,8 +42,9 @@ pub struct StoredTenant {
 #[derive(Clone, Debug, Deserialize, Resource)]
 #[resource(inherit = SparkTenantClass)]
 pub struct StoredClass {
+    #[serde(with = "crate::bounded::Metadata")]
     pub metadata: ObjectMeta,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "crate::bounded::settings")]
     pub spec: Value,
 }
 

@@ -4,6 +4,7 @@ mod adoption;
 pub mod pods;
 mod queue;
 mod submit;
+mod turnstile;
 
 use crate::{metrics::Stage, sites::Sites, tenant::Tenant};
 use futures::{Stream, StreamExt, stream};
@@ -22,7 +23,7 @@ use kube::{
 use parking_lot::Mutex;
 use serde_json::json;
 use sparktenant_api::{
-    application::{SparkApplicationStatus, State, StoredApplication},
+    application::{PackedApplication, SparkApplicationStatus, State, StoredApplication},
     labels,
 };
 use sparktenant_policy::spec_field;
@@ -44,17 +45,20 @@ use std::{
 use tokio::sync::Notify;
 use tracing::warn;
 
-const CONCURRENCY: u16 = 16;
+const CONCURRENCY: u16 = 32;
+/// Of those, how many may submit.
+const SUBMISSIONS: usize = 16;
 /// Changes to executors alone are gathered for this long, so that a large job does not write its status for each.
 const EXECUTOR_BATCH: Duration = Duration::from_secs(1);
 const HOUSEKEEPING: Duration = Duration::from_secs(60);
 
 struct Applications {
     tenant: Arc<Tenant>,
-    store: Store<StoredApplication>,
+    store: Store<PackedApplication>,
     pods: Arc<pods::Cache>,
     adopted: adoption::Baselines,
     submitter: submit::Submitter,
+    turnstile: turnstile::Turnstile,
     queue: Arc<queue::Queue>,
     sites: Arc<Sites>,
     /// By UID: the resourceVersion that our last write of status replaced, and when.
@@ -64,7 +68,7 @@ struct Applications {
 /// Reconciles the applications of `store`, which `changes` feeds.
 pub async fn run(
     tenant: Arc<Tenant>,
-    store: Store<StoredApplication>,
+    store: Store<PackedApplication>,
     changes: impl Stream<Item = Change<String>> + Send + 'static,
     telemetry: Arc<Telemetry>,
 ) {
@@ -92,6 +96,7 @@ pub async fn run(
     watch::drive_until(&mut triggers, caches).await;
     let triggers = stream::iter(watch::everything(&store)).chain(triggers);
 
+    let turnstile = turnstile::Turnstile::new(SUBMISSIONS, wake.clone(), tenant.events.is_busy.clone());
     let queue = Arc::new(queue::Queue {
         tenant: tenant.clone(),
         applications: store.clone(),
@@ -108,6 +113,7 @@ pub async fn run(
         pods,
         adopted: Default::default(),
         submitter,
+        turnstile,
         queue,
         sites,
         written: Mutex::default(),
@@ -121,20 +127,31 @@ pub async fn run(
 }
 
 impl Reconciler for Applications {
-    type Object = StoredApplication;
+    type Object = PackedApplication;
 
-    async fn reconcile(&self, application: &StoredApplication) -> Result<Option<Duration>> {
+    fn gone(&self, name: &str) {
+        drop(self.turnstile.kept_for(name));
+    }
+
+    async fn reconcile(&self, application: &PackedApplication) -> Result<Option<Duration>> {
+        let turn = self.turnstile.kept_for(&application.name_any());
         let last_write = self.written.lock().get(&application.uid().unwrap_or_default()).cloned();
         if last_write.as_ref().is_some_and(|(replaced, _)| *replaced == application.metadata.resource_version) {
             // Our own write has yet to reach the cache, and will bring us back when it does.
             return Ok(None);
         }
+        let application = &application.unpack();
         let Some(edited) = self.adopted.is_edited(&self.tenant, application).await? else { return Ok(None) };
         let (pods, settings) = (self.observe_pods(application).await?, self.queue.settings());
         let mut step =
             lifecycle::decide(World { application, pods: &pods, settings: &settings, edited, now: Timestamp::now() });
 
         let (mut failure, submits) = (None, step.actions.iter().any(|action| matches!(action, Action::Submit { .. })));
+        let turn =
+            turn.filter(|_| submits).or_else(|| submits.then(|| self.turnstile.enter(&application.name_any()))?);
+        if submits && turn.is_none() {
+            return Ok(None);
+        }
         for action in std::mem::take(&mut step.actions) {
             failure = failure.or(self.act(application, action, &mut step).await.err());
         }
@@ -242,7 +259,7 @@ impl Applications {
             self.tenant.meters.refused(Stage::Submission, &after.application_state.error_message);
         }
         for notice in &step.notices {
-            self.tenant.events.publish(application.object_ref(&()), notice).await;
+            self.tenant.events.publish(application.object_ref(&()), notice);
         }
         Ok(())
     }

@@ -2,12 +2,10 @@
 
 use crate::metrics::PodMeter;
 use futures::{Stream, StreamExt, stream};
-use k8s_openapi::api::core::v1::Pod;
-use kube::{
-    Api, ResourceExt,
-    runtime::watcher::{Config, Event},
-};
+use k8s_openapi::api::core::v1::{Pod, PodSpec, PodStatus};
+use kube::{Api, Resource, ResourceExt, api::ObjectMeta, runtime::watcher::Event};
 use parking_lot::Mutex;
+use serde::Deserialize;
 use sparktenant_api::{application::Role, labels};
 use sparktenant_runtime::watch;
 use sparktenant_spark::lifecycle::PodView;
@@ -17,6 +15,19 @@ use std::{
 };
 use tokio::sync::SetOnce;
 
+/// By UID. Boxed, since even the map of a lone driver has room for four.
+type Pods = HashMap<String, Box<PodView>>;
+
+/// A pod, less its managedFields.
+#[derive(Clone, Debug, Deserialize, Resource)]
+#[resource(inherit = Pod)]
+pub struct LeanPod {
+    #[serde(with = "sparktenant_api::bounded::Metadata")]
+    metadata: ObjectMeta,
+    spec: Option<PodSpec>,
+    status: Option<PodStatus>,
+}
+
 pub struct Cache {
     index: Mutex<Index>,
     listed: SetOnce<()>,
@@ -25,7 +36,7 @@ pub struct Cache {
 struct Index {
     meter: Arc<PodMeter>,
     /// By the application's name, then the pod's UID.
-    pods: HashMap<String, HashMap<String, PodView>>,
+    pods: HashMap<String, Pods>,
     /// The application of each pod that exists, by UID.
     homes: HashMap<String, String>,
     /// The UIDs that the list in progress has shown.
@@ -39,9 +50,9 @@ impl Cache {
     }
 
     /// Feeds the cache, and yields the name of each application whose pods have changed.
-    pub fn watch(self: &Arc<Self>, pods: Api<Pod>) -> impl Stream<Item = String> + use<> {
+    pub fn watch(self: &Arc<Self>, pods: Api<LeanPod>) -> impl Stream<Item = String> + use<> {
         let cache = self.clone();
-        watch::events(pods, Config::default()).flat_map(move |event| {
+        watch::events(pods, watch::in_small_pages()).flat_map(move |event| {
             let listed = matches!(event, Event::InitDone);
             let changed = cache.index.lock().take(event);
             if listed {
@@ -57,15 +68,20 @@ impl Cache {
     }
 
     pub fn of(&self, application: &str) -> Vec<PodView> {
-        self.index.lock().pods.get(application).map(|pods| pods.values().cloned().collect()).unwrap_or_default()
+        self.index
+            .lock()
+            .pods
+            .get(application)
+            .map(|pods| pods.values().map(|pod| PodView::clone(pod)).collect())
+            .unwrap_or_default()
     }
 
     pub fn has_driver(&self, application: &str, submission_id: &str) -> bool {
         let is_it = |pod: &PodView| pod.role == Some(Role::Driver) && pod.submission_id == submission_id;
-        self.index.lock().pods.get(application).is_some_and(|pods| pods.values().any(is_it))
+        self.index.lock().pods.get(application).is_some_and(|pods| pods.values().any(|pod| is_it(pod)))
     }
 
-    pub fn for_each(&self, mut visit: impl FnMut(&str, &HashMap<String, PodView>)) {
+    pub fn for_each(&self, mut visit: impl FnMut(&str, &Pods)) {
         self.index.lock().pods.iter().for_each(|(application, pods)| visit(application, pods));
     }
 
@@ -82,7 +98,7 @@ impl Cache {
 }
 
 impl Index {
-    fn take(&mut self, event: Event<Pod>) -> Vec<String> {
+    fn take(&mut self, event: Event<LeanPod>) -> Vec<String> {
         match event {
             Event::Init => {
                 self.relisted.clear();
@@ -90,10 +106,10 @@ impl Index {
             }
             Event::InitApply(pod) => {
                 self.relisted.extend(pod.uid());
-                self.update(&pod, false)
+                self.update(pod, false)
             }
-            Event::Apply(pod) => self.update(&pod, false),
-            Event::Delete(pod) => self.update(&pod, true),
+            Event::Apply(pod) => self.update(pod, false),
+            Event::Delete(pod) => self.update(pod, true),
             Event::InitDone => {
                 let (listed, mut changed) = (std::mem::take(&mut self.relisted), Vec::new());
                 for (application, pods) in &mut self.pods {
@@ -102,29 +118,30 @@ impl Index {
                     changed.extend((!gone.is_empty()).then(|| application.clone()));
                     for pod in gone {
                         self.meter.changed(Some(&pod), None);
-                        bury(pods, pod);
+                        bury(pods, *pod);
                     }
                 }
                 self.homes.retain(|uid, _| listed.contains(uid));
-                self.meter.start(self.pods.values().flat_map(HashMap::values));
+                self.meter.start(self.pods.values().flat_map(HashMap::values).map(Box::as_ref));
                 changed
             }
         }
     }
 
-    fn update(&mut self, pod: &Pod, deleted: bool) -> Vec<String> {
+    fn update(&mut self, LeanPod { metadata, spec, status }: LeanPod, deleted: bool) -> Vec<String> {
+        let pod = &Pod { metadata, spec, status };
         let application = pod.labels().get(labels::APP_NAME).cloned().unwrap_or_default();
         let (view, home) = (PodView::from(pod), self.homes.remove(pod.uid().as_deref().unwrap_or_default()));
         let before = home.as_ref().and_then(|home| self.pods.get_mut(home)?.remove(&view.uid));
-        let is_news = deleted || before.as_ref() != Some(&view) || home.as_ref() != Some(&application);
+        let is_news = deleted || before.as_deref() != Some(&view) || home.as_ref() != Some(&application);
         let pods = self.pods.entry(application.clone()).or_default();
-        self.meter.changed(before.as_ref(), Some(&view));
+        self.meter.changed(before.as_deref(), Some(&view));
         if deleted {
             self.meter.changed(Some(&view), None);
             bury(pods, view);
         } else {
             self.homes.insert(view.uid.clone(), application.clone());
-            pods.insert(view.uid.clone(), view);
+            pods.insert(view.uid.clone(), Box::new(view));
         }
         // It has left its home if its label was changed.
         home.filter(|home| *home != application).into_iter().chain([application]).filter(|_| is_news).collect()
@@ -132,9 +149,9 @@ impl Index {
 }
 
 /// A driver may end and be deleted before its job is reconciled. How it ended is kept, or a success would read as a loss.
-fn bury(pods: &mut HashMap<String, PodView>, pod: PodView) {
+fn bury(pods: &mut Pods, pod: PodView) {
     if pod.role == Some(Role::Driver) && (pod.has_ended() || pod.exit.is_some()) {
-        pods.insert(pod.uid.clone(), PodView { deleted: true, ..pod });
+        pods.insert(pod.uid.clone(), Box::new(PodView { deleted: true, ..pod }));
     } else {
         pods.remove(&pod.uid);
     }

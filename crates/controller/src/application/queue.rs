@@ -9,7 +9,11 @@ use kube::{
     runtime::reflector::{ObjectRef, Store},
 };
 use parking_lot::Mutex;
-use sparktenant_api::{application::StoredApplication, labels, settings::TenantSettings};
+use sparktenant_api::{
+    application::{PackedApplication, StoredApplication},
+    labels,
+    settings::TenantSettings,
+};
 use sparktenant_runtime::watch::Change;
 use sparktenant_spark::{
     queue::{self, Amounts, Limits, Place, Ticket, Verdict},
@@ -32,7 +36,7 @@ const ROLL_CALL_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub struct Queue {
     pub tenant: Arc<Tenant>,
-    pub applications: Store<StoredApplication>,
+    pub applications: Store<PackedApplication>,
     pub quotas: Store<ResourceQuota>,
     pub pods: Arc<pods::Cache>,
     /// Takes the names of the jobs whose verdict has changed.
@@ -128,8 +132,10 @@ impl Queue {
         loop {
             // The timeout is for the end of a roll call.
             let _ = tokio::time::timeout(ROLL_CALL_TIMEOUT, self.stirred.notified()).await;
+            let began = Instant::now();
             self.plan(&mut self.line.lock(), "");
-            tokio::time::sleep(PAUSE_BETWEEN_PLANS).await;
+            // However many pods there are, planning gets a tenth of a core at most.
+            tokio::time::sleep(PAUSE_BETWEEN_PLANS.max(9 * began.elapsed())).await;
         }
     }
 
@@ -161,9 +167,14 @@ impl Queue {
             let (mut used, mut by_others, now) = (Amounts::default(), Amounts::default(), Timestamp::now());
             going.iter().for_each(|(_, waiter)| used.add(&waiter.ticket.needs, 1));
             self.pods.for_each(|name, pods| {
-                let job = find(name);
+                let job = pods.values().any(|pod| !pod.has_ended()).then(|| find(name)).flatten();
                 let total = if name.is_empty() { &mut by_others } else { &mut used };
-                queue::charge(total, pods.values(), job.iter().flat_map(|job| job.status.executor_state.keys()), now);
+                queue::charge(
+                    total,
+                    pods.values().map(Box::as_ref),
+                    job.iter().flat_map(|job| job.status.executor_state.keys()),
+                    now,
+                );
             });
             used.add(&by_others, 1);
             waiting.sort_by(|(name, one), (other_name, other)| {

@@ -13,7 +13,8 @@ use k8s_openapi::{
 };
 use kube::{
     ResourceExt,
-    api::{ApiResource, DeleteParams, DynamicObject, Patch, PatchParams, PostParams, Preconditions},
+    api::{ApiResource, DeleteParams, DynamicObject, ObjectMeta, Patch, PatchParams, PostParams, Preconditions},
+    core::Request,
 };
 use parking_lot::Mutex;
 use serde_json::json;
@@ -26,6 +27,7 @@ use sparktenant_api::{
 use sparktenant_runtime::{
     FIELD_MANAGER,
     reconcile::{Error, Result},
+    status::Receipt,
 };
 use sparktenant_spark::{
     lifecycle::{Outcome, PodView, Step},
@@ -135,7 +137,7 @@ impl Submitter {
                     );
                     self.tenant
                         .api::<StoredApplication>()
-                        .patch_metadata(&application.name_any(), &PatchParams::default(), &patch)
+                        .patch(&application.name_any(), &PatchParams::default(), &patch)
                         .await?;
                 }
                 Halt::Held(Some(Outcome::Queued { position, lacks }))
@@ -177,8 +179,8 @@ impl Submitter {
         let owner = OwnerReference {
             api_version: "v1".to_owned(),
             kind: "Pod".to_owned(),
-            name: driver.name_any(),
-            uid: driver.uid().unwrap_or_default(),
+            name: submission.driver_name.clone(),
+            uid: driver.uid.unwrap_or_default(),
             controller: Some(true),
             block_owner_deletion: None,
         };
@@ -192,8 +194,7 @@ impl Submitter {
             let mut object: DynamicObject = serde_json::from_value(serde_json::to_value(companion)?)?;
             object.metadata.owner_references = Some(vec![owner.clone()]);
             let is_overdue = || {
-                driver
-                    .creation_timestamp()
+                (driver.creation_timestamp.as_ref())
                     .is_some_and(|created| Timestamp::now().duration_since(created.0) > BUDGET_PATIENCE)
             };
             let cause = match (self.create(application, resource, object).await, companion) {
@@ -212,7 +213,8 @@ impl Submitter {
     /// An executor that the API server refuses would otherwise show only in the log of a driver that waits for ever.
     async fn try_executor(&self, submission: &Submission) -> Result<(), Halt> {
         let mut shape = submission.sample_executor.clone();
-        json_patch::merge(&mut shape, &json!({"metadata": {"name": null, "ownerReferences": null}}));
+        let own = json!({labels::APP_NAME: null, labels::SPARK_APP_NAME: null});
+        json_patch::merge(&mut shape, &json!({"metadata": {"name": null, "ownerReferences": null, "labels": own}}));
         let shape = shape.to_string().replace(&submission.spark_id, "").replace(&submission.id.to_string(), "");
         let key = names::hash(shape, 32);
         if self.tried.lock().contains(&key) {
@@ -241,16 +243,21 @@ impl Submitter {
         Ok(())
     }
 
-    /// The object, and whether this call made it.
+    /// The object's metadata, and whether this call made it.
     async fn create(
         &self,
         application: &StoredApplication,
         resource: ApiResource,
         wanted: DynamicObject,
-    ) -> Result<(DynamicObject, bool), Halt> {
+    ) -> Result<(ObjectMeta, bool), Halt> {
         let (api, name, kind) = (self.tenant.api_of(&resource), wanted.name_any(), resource.kind.as_str());
         let params = PostParams { dry_run: false, field_manager: Some(FIELD_MANAGER.to_owned()) };
-        let refusal = match api.create(&params, &wanted).await {
+        let post = async || {
+            let body = serde_json::to_vec(&wanted).map_err(kube::Error::SerdeError)?;
+            let request = Request::new(api.resource_url()).create(&params, body).map_err(kube::Error::BuildRequest)?;
+            self.tenant.client.request(request).await.map(|receipt: Receipt| receipt.metadata)
+        };
+        let refusal = match post().await {
             Ok(created) => return Ok((created, true)),
             Err(kube::Error::Api(status)) if status.is_already_exists() => None,
             Err(error) => match Error::from(error) {
@@ -281,7 +288,7 @@ impl Submitter {
         };
         let leaving = found.metadata.deletion_timestamp.is_some();
         if identity(&found) == identity(&wanted) && !leaving {
-            return Ok((found, false));
+            return Ok((found.metadata, false));
         }
         // Left by an earlier attempt, by Kubeflow's operator, or by a deleted application of this name.
         let ours = found.owner_references().iter().any(|owner| match owner.kind.as_str() {
@@ -300,7 +307,7 @@ impl Submitter {
                 &DeleteParams::default().preconditions(Preconditions { uid: found.uid(), resource_version: None }),
             )
             .await?;
-            return Ok((api.create(&params, &wanted).await?, true));
+            return Ok((post().await?, true));
         }
         Err(Halt::Blocked(Finding::no(
             "WaitingForOldObject",

@@ -5,7 +5,7 @@ use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
 use kube::{ResourceExt, runtime::reflector::Store};
 use prometheus::{GaugeVec, Histogram, HistogramVec, Result};
 use sparktenant_api::{
-    application::{SparkApplicationStatus, State, StoredApplication, SubmissionId},
+    application::{PackedApplication, SparkApplicationStatus, State, StoredApplication, SubmissionId},
     labels,
     schedule::StoredSchedule,
 };
@@ -42,7 +42,7 @@ impl JobMeter {
             by_state: metrics.gauge("sparktenant_jobs", "Stored applications by state.", &["state"])?,
             oldest: metrics.gauge(
                 "sparktenant_oldest_job_seconds",
-                "The longest time that an application has been in this state.",
+                "The longest time that an application has been in this state, outside the queue.",
                 &["state"],
             )?,
             queued: metrics.gauge("sparktenant_queued_jobs", "Jobs that wait in the queue.", &[])?,
@@ -79,7 +79,11 @@ impl JobMeter {
             kubeflow.failed_submissions.with_label_values(&app_type).inc();
         } else if after.submission_id != before.submission_id {
             kubeflow.submitted.with_label_values(&app_type).inc();
-            self.queue_waits.observe(if before.is_queued() { seconds(in_state_since(application), now) } else { 0.0 });
+            self.queue_waits.observe(if before.is_queued() {
+                seconds(in_state_since(&application.metadata, before), now)
+            } else {
+                0.0
+            });
             if after.submission_attempts == 1 {
                 observe_age(&kubeflow.submit_latency);
             }
@@ -97,7 +101,7 @@ impl JobMeter {
         }
     }
 
-    pub fn survey_applications(&self, metrics: &Metrics, store: Store<StoredApplication>) {
+    pub fn survey_applications(&self, metrics: &Metrics, store: Store<PackedApplication>) {
         let meter = self.clone();
         metrics.before_scrape(move || {
             if watch::is_complete(&store) {
@@ -106,16 +110,20 @@ impl JobMeter {
         });
     }
 
-    fn survey(&self, applications: &[Arc<StoredApplication>], now: Timestamp) {
+    fn survey(&self, applications: &[Arc<PackedApplication>], now: Timestamp) {
         let tally = |is_one: &dyn Fn(&SparkApplicationStatus) -> bool| {
-            let ages =
-                applications.iter().filter(|job| is_one(&job.status)).map(|job| seconds(in_state_since(job), now));
+            let ages = applications
+                .iter()
+                .filter(|job| is_one(&job.status))
+                .map(|job| seconds(in_state_since(&job.metadata, &job.status), now));
             ages.fold((0.0, 0.0), |(count, oldest), age| (count + 1.0, age.floor().max(oldest)))
         };
         for state in State::iter() {
-            let ((count, oldest), label) = (tally(&|status| status.state() == state), [state.to_string()]);
-            self.by_state.with_label_values(&label).set(count);
-            self.oldest.with_label_values(&label).set(oldest);
+            let (count, _) = tally(&|status| status.state() == state);
+            // Waiting one's turn is not being stuck, and has a gauge of its own.
+            let (_, oldest) = tally(&|status| status.state() == state && !status.is_queued());
+            self.by_state.with_label_values(&[state.to_string()]).set(count);
+            self.oldest.with_label_values(&[state.to_string()]).set(oldest);
         }
         let (count, oldest) = tally(&SparkApplicationStatus::is_queued);
         self.queued.with_label_values(UNLABELLED).set(count);

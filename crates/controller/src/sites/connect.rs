@@ -46,15 +46,16 @@ impl Reconciler for Connects {
             stored.controller_owner_ref(&()).ok_or(Error::Stale)?,
         );
         let job = sites.applications.get(&ObjectRef::new(&name).within(&tenant.namespace));
-        let job = job.filter(|job| job.owner_references().iter().any(|other| other.uid == owner.uid));
+        let job =
+            job.filter(|job| job.owner_references().iter().any(|other| other.uid == owner.uid)).map(|job| job.unpack());
         let (settings, pods) = (tenant.settings(), sites.pods.of(&name));
         let mut seen =
-            Sighting { refusal: None, application: job.as_deref(), pods: &pods, service_name: None, exposed: None };
+            Sighting { refusal: None, application: job.as_ref(), pods: &pods, service_name: None, exposed: None };
 
         let server =
             tenant.check_connect(stored).await?.and_then(|_| connect::server(stored, &tenant.namespace, &settings));
         let endpoint = match server {
-            Ok(server) => match self.keep_job(server.application, job.as_deref(), &owner).await {
+            Ok(server) => match self.keep_job(server.application, job.as_ref(), &owner).await {
                 Err(error) if error.is_refusal() || matches!(error, Error::Other(_)) => {
                     Err(FieldError::new("spec", error.to_string()))
                 }
@@ -108,7 +109,7 @@ impl Reconciler for Connects {
                 .iter()
                 .chain(&refused)
             {
-                tenant.events.publish(stored.object_ref(&()), notice).await;
+                tenant.events.publish(stored.object_ref(&()), notice);
             }
         }
         Ok(Some(again))

@@ -3,7 +3,7 @@
 use super::{Sites, publish::RESYNC, send};
 use kube::{Resource, ResourceExt, runtime::reflector::ObjectRef};
 use sparktenant_api::{
-    application::{DriverInfo, Role, StoredApplication, SubmissionId},
+    application::{DriverInfo, PackedApplication, Role, State, StoredApplication, SubmissionId},
     conditions::{Finding, Notice},
     settings::TenantSettings,
 };
@@ -16,6 +16,8 @@ use sparktenant_spark::{
     lifecycle::{PodView, Reach, Step},
 };
 use std::{sync::Arc, time::Duration};
+
+const WHILE_BUSY: Duration = Duration::from_secs(3);
 
 pub struct Jobs(pub Arc<Sites>);
 
@@ -69,15 +71,20 @@ impl Sites {
 }
 
 impl Reconciler for Jobs {
-    type Object = StoredApplication;
+    type Object = PackedApplication;
     const NAME: Option<&'static str> = Some("Exposure");
 
-    async fn reconcile(&self, application: &StoredApplication) -> Result<Option<Duration>> {
+    async fn reconcile(&self, application: &PackedApplication) -> Result<Option<Duration>> {
         let (sites, name, settings) = (&self.0, application.name_any(), self.0.tenant.settings());
         let owned = ["SparkApplication", &name];
         if !application.status.has_live_driver() || application.metadata.deletion_timestamp.is_some() {
             return sites.withdraw(owned, &[]).await.map(|()| None);
         }
+        // A driver that has yet to start has no UI, so other jobs' drivers come first.
+        if application.status.state() == State::Submitted && *sites.tenant.events.is_busy.borrow() {
+            return Ok(Some(WHILE_BUSY));
+        }
+        let application = &application.unpack();
         let mut reach =
             Reach { submission_id: application.status.submission_id.clone(), ui: DriverInfo::default(), exposed: None };
         let (ui, others) =
@@ -113,13 +120,13 @@ impl Reconciler for Jobs {
                 };
             }
         }
-        self.tell(application, reach).await;
+        self.tell(application, reach);
         Ok(Some(again))
     }
 }
 
 impl Jobs {
-    async fn tell(&self, application: &StoredApplication, reach: Reach) {
+    fn tell(&self, application: &StoredApplication, reach: Reach) {
         let name = application.name_any();
         let Some(before) = self.0.reaches.lock().get_mut(&name).map(|entry| entry.reach.replace(reach.clone())) else {
             return;
@@ -141,7 +148,7 @@ impl Jobs {
             failure.map(|failure| Notice::warning("ExposureFailed", &failure.message)),
         ];
         for notice in notices.iter().flatten() {
-            self.0.tenant.events.publish(application.object_ref(&()), notice).await;
+            self.0.tenant.events.publish(application.object_ref(&()), notice);
         }
     }
 }

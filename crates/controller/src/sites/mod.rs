@@ -14,12 +14,9 @@ use futures::{
     stream,
 };
 use k8s_openapi::api::core::v1::Service;
-use kube::{
-    ResourceExt,
-    runtime::{reflector::Store, watcher::Config},
-};
+use kube::{ResourceExt, runtime::reflector::Store};
 use parking_lot::Mutex;
-use sparktenant_api::{application::StoredApplication, connect::StoredConnect, labels};
+use sparktenant_api::{application::PackedApplication, connect::StoredConnect, labels};
 use sparktenant_runtime::{
     reconcile,
     telemetry::Telemetry,
@@ -32,7 +29,7 @@ const CONCURRENCY: u16 = 8;
 
 pub struct Sites {
     tenant: Arc<Tenant>,
-    applications: Store<StoredApplication>,
+    applications: Store<PackedApplication>,
     pods: Arc<pods::Cache>,
     services: Store<Service>,
     /// By the name of each job that has a driver.
@@ -52,13 +49,13 @@ impl Sites {
     /// The future does the work, and must not start before the caches given here are complete.
     pub fn new(
         tenant: Arc<Tenant>,
-        applications: Store<StoredApplication>,
+        applications: Store<PackedApplication>,
         pods: Arc<pods::Cache>,
         to_applications: UnboundedSender<Change<String>>,
         telemetry: Arc<Telemetry>,
     ) -> (Arc<Self>, impl Future<Output = ()>) {
         let (services, service_changes) =
-            watch::cached(tenant.api::<Service>(), Config::default().labels(labels::PROVIDER), |_| {});
+            watch::cached(tenant.api::<Service>(), watch::in_small_pages().labels(labels::PROVIDER), |_| {});
         let ((to_jobs, jobs), (to_connects, connects)) = (unbounded(), unbounded());
         let (reaches, history_stirred) = Default::default();
         let this = Arc::new(Self {

@@ -1,36 +1,29 @@
 //! The HTTP side of the tenant's webhooks.
 
+mod body;
 mod review;
 
 use crate::{metrics::Stage, tenant::Tenant};
 use futures::StreamExt;
-use http_body_util::{BodyExt, LengthLimitError, Limited};
-use hyper::{Method, StatusCode, body::Body};
+use hyper::{Method, StatusCode};
 use k8s_openapi::api::core::v1::Secret;
 use kube::{
     Api,
     api::DynamicObject,
     core::admission::{AdmissionRequest, AdmissionResponse, AdmissionReview},
 };
-use sparktenant_api::settings::{CERTIFICATE_KEY, MEMORY_LIMIT_PATH, MUTATE_PATH, PRIVATE_KEY_KEY, VALIDATE_PATH};
+use sparktenant_api::{
+    bounded,
+    settings::{CERTIFICATE_KEY, MEMORY_LIMIT_PATH, MUTATE_PATH, PRIVATE_KEY_KEY, VALIDATE_PATH},
+};
 use sparktenant_runtime::{
     http::{self, Request, Response},
     process::Process,
     tls::{self, Identity},
     watch,
 };
-use std::{
-    sync::Arc,
-    time::{Duration, Instant},
-};
-use tokio::sync::Semaphore;
+use std::{sync::Arc, time::Instant};
 use tracing::{info, warn};
-
-/// A review holds the object twice, and the API server takes no more than 3 MiB of one.
-const MAX_BODY_BYTES: usize = 7 << 20;
-/// Bytes of all the reviews in hand. Anyone in the cluster can send one, and must not be able to exhaust our memory.
-static BODY_BUDGET: Semaphore = Semaphore::const_new(2 * MAX_BODY_BYTES);
-const BODY_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Keeps the certificate equal to the Secret's. Returns after the first look; a tenant without webhooks has no Secret.
 pub async fn follow_certificate(process: &Process, name: &str) -> Arc<Identity> {
@@ -74,16 +67,23 @@ pub async fn answer(tenant: Arc<Tenant>, request: Request) -> Response {
 
 /// Whether the object is allowed, and the AdmissionReview that says so.
 async fn decide(tenant: &Tenant, path: &str, request: Request) -> Result<(bool, Vec<u8>), (StatusCode, String)> {
-    let size = request.body().size_hint().upper().and_then(|size| usize::try_from(size).ok());
-    let size = u32::try_from(size.unwrap_or(MAX_BODY_BYTES).min(MAX_BODY_BYTES)).unwrap_or(u32::MAX);
-    let Ok(Ok(_share)) = tokio::time::timeout(BODY_TIMEOUT, BODY_BUDGET.acquire_many(size)).await else {
-        return Err((StatusCode::TOO_MANY_REQUESTS, "too many reviews are in hand; try again".to_owned()));
+    let (body, _share) = body::read(request).await?;
+    let malformed = |error: &dyn std::fmt::Display| {
+        (StatusCode::BAD_REQUEST, format!("the body is not an AdmissionReview: {error}"))
     };
-    let request = read(request).await?;
+    let (review, was_cut) = bounded::review(&body).map_err(|error| malformed(&error))?;
+    let review: AdmissionReview<DynamicObject> = serde_json::from_value(review).map_err(|error| malformed(&error))?;
+    let request: AdmissionRequest<DynamicObject> = review.try_into().map_err(|error| malformed(&error))?;
     let response = AdmissionResponse::from(&request);
     let response = match (request.object, path) {
         _ if request.namespace.as_ref() != Some(&tenant.namespace) => {
             response.deny("this webhook serves another namespace")
+        }
+        // If only the old object was cut, this edit may be what mends it.
+        (Some(object), _)
+            if was_cut && let Err(refusal) = bounded::check("spec", object.data.get("spec").unwrap_or_default()) =>
+        {
+            response.deny(refusal)
         }
         (None, _) => response,
         (Some(object), VALIDATE_PATH) => review::validate(tenant, object, request.old_object, response).await,
@@ -96,21 +96,4 @@ async fn decide(tenant: &Tenant, path: &str, request: Request) -> Result<(bool, 
     }
     let body = serde_json::to_vec(&response.into_review());
     Ok((allowed, body.map_err(|error| (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))?))
-}
-
-async fn read(request: Request) -> Result<AdmissionRequest<DynamicObject>, (StatusCode, String)> {
-    let body =
-        match tokio::time::timeout(BODY_TIMEOUT, Limited::new(request.into_body(), MAX_BODY_BYTES).collect()).await {
-            Ok(Ok(body)) => body.to_bytes(),
-            Ok(Err(error)) if error.is::<LengthLimitError>() => {
-                return Err((StatusCode::PAYLOAD_TOO_LARGE, "the body is over 7 MiB".to_owned()));
-            }
-            Ok(Err(error)) => return Err((StatusCode::BAD_REQUEST, error.to_string())),
-            Err(_) => return Err((StatusCode::REQUEST_TIMEOUT, "the body took over 10 s".to_owned())),
-        };
-    let malformed = |error: &dyn std::fmt::Display| {
-        (StatusCode::BAD_REQUEST, format!("the body is not an AdmissionReview: {error}"))
-    };
-    let review: AdmissionReview<DynamicObject> = serde_json::from_slice(&body).map_err(|error| malformed(&error))?;
-    review.try_into().map_err(|error| malformed(&error))
 }

@@ -2,11 +2,7 @@
 
 use super::{Key, Kind, Live};
 use futures::{Stream, StreamExt, stream};
-use kube::{
-    Client,
-    api::DynamicObject,
-    runtime::watcher::{Config, Event},
-};
+use kube::{Client, api::DynamicObject, runtime::watcher::Event};
 use parking_lot::RwLock;
 use sparktenant_api::labels;
 use sparktenant_runtime::watch;
@@ -40,7 +36,7 @@ impl Cache {
         stream::select_all(Kind::iter().map(|kind| {
             let cache = self.clone();
             let api = kind.api(client, kind.is_system_only().then_some(system_namespace));
-            let events = watch::events(api, Config::default().labels(labels::TENANT));
+            let events = watch::events(api, watch::in_small_pages().labels(labels::TENANT));
             let take = move |event| {
                 let listed = matches!(event, Event::InitDone);
                 let concerned = cache.index.write().take(kind, event);
@@ -122,7 +118,7 @@ fn is_routine(old: &Live, new: &Live) -> bool {
     let (before, after) = (&old.object.metadata, &new.object.metadata);
     let same_metadata = (&before.uid, &before.labels, &before.annotations, &before.owner_references)
         == (&after.uid, &after.labels, &after.annotations, &after.owner_references);
-    let same = |pointer| old.object.data.pointer(pointer) == new.object.data.pointer(pointer);
+    let same = |pointer| old.to_json().pointer(pointer) == new.to_json().pointer(pointer);
     match new.key.kind {
         Kind::Lease => same_metadata && same("/spec/holderIdentity"),
         Kind::ResourceQuota => same_metadata && same("/spec") && same("/status/hard"),

@@ -17,6 +17,7 @@ use kube::{
     api::{ApiResource, DynamicObject},
 };
 use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
 use sparktenant_api::labels;
 use std::fmt;
 
@@ -115,7 +116,10 @@ pub struct Wanted {
 #[derive(Debug)]
 pub struct Live {
     pub key: Key,
+    /// Its metadata alone.
     pub object: DynamicObject,
+    /// The rest as text, which takes a tenth of the memory.
+    content: Box<str>,
     /// Someone else has set a field that is ours to decide.
     tampered: bool,
 }
@@ -123,10 +127,14 @@ pub struct Live {
 impl Live {
     fn new(kind: Kind, mut object: DynamicObject) -> Self {
         let tampered = drift::reclaimed(kind, &object.metadata.managed_fields.take().unwrap_or_default()).is_some();
-        let resource = kind.resource();
-        // The items of a list come without these.
-        object.types = Some(kube::core::TypeMeta { api_version: resource.api_version, kind: resource.kind });
-        Self { key: Key::new(kind, object.metadata.namespace.as_deref(), &object.name_any()), object, tampered }
+        let content = object.data.take().to_string().into();
+        object.types = None;
+        Self {
+            key: Key::new(kind, object.metadata.namespace.as_deref(), &object.name_any()),
+            object,
+            content,
+            tampered,
+        }
     }
 
     /// The tenant that we made it for. The label alone does not say so: a team may put it on objects of its own.
@@ -147,7 +155,20 @@ impl Live {
         applied.or_else(|| Some(&owner()?.name))
     }
 
+    pub fn to_json(&self) -> Value {
+        let (resource, mut whole) = (self.key.kind.resource(), self.content.parse().unwrap_or_default());
+        if let Value::Object(fields) = &mut whole {
+            let head = [
+                ("apiVersion", json!(resource.api_version)),
+                ("kind", json!(resource.kind)),
+                ("metadata", json!(self.object.metadata)),
+            ];
+            fields.extend(head.map(|(name, value)| (name.to_owned(), value)));
+        }
+        whole
+    }
+
     pub fn typed<K: DeserializeOwned>(&self) -> Option<K> {
-        serde_json::from_value(serde_json::to_value(&self.object).ok()?).ok()
+        serde_json::from_value(self.to_json()).ok()
     }
 }

@@ -76,14 +76,14 @@ impl<'a> Writer<'a> {
             Outcome::Foreign => return Ok(Outcome::Foreign),
         };
         self.repairs.stands(key);
-        if !live.tampered && satisfies(&serde_json::to_value(&live.object)?, &body) {
+        if !live.tampered && satisfies(&live.to_json(), &body) {
             return Ok(Outcome::Ours(live));
         }
         let applied = live.object.annotations().get(labels::APPLIED);
         let is_repair = live.tampered || applied.is_none_or(|applied| *applied == self.stamp(wanted));
         // We may not write a role that grants more than we hold, even to reclaim it. The apply replaces its rules whole.
         let is_widened =
-            matches!(key.kind, Kind::Role | Kind::ClusterRole) && live.object.data.get("rules") != body.get("rules");
+            matches!(key.kind, Kind::Role | Kind::ClusterRole) && live.to_json().get("rules") != body.get("rules");
         let live = if live.tampered && !is_widened { self.reclaim(&live).await? } else { live };
         match self.apply(key, body, Some(&live)).await {
             Err(error)

@@ -17,6 +17,7 @@ pub use pod::*;
 pub use reach::Reach;
 
 use k8s_openapi::jiff::Timestamp;
+use kube::api::ObjectMeta;
 use sparktenant_api::{
     application::{Role, SparkApplicationStatus, State, StoredApplication},
     conditions::{self, Finding, Notice, stamp},
@@ -252,11 +253,9 @@ impl<'a> Step<'a> {
 }
 
 /// About when the application entered its state. Status has no field for that, so it is the latest time in it.
-pub fn in_state_since(application: &StoredApplication) -> Timestamp {
-    let status = &application.status;
+pub fn in_state_since(metadata: &ObjectMeta, status: &SparkApplicationStatus) -> Timestamp {
     let progress = conditions::find(&status.conditions, PROGRESSING).map(|condition| &condition.last_transition_time);
-    let times =
-        [&application.metadata.creation_timestamp, &status.last_submission_attempt_time, &status.termination_time];
+    let times = [&metadata.creation_timestamp, &status.last_submission_attempt_time, &status.termination_time];
     times.into_iter().flatten().chain(progress).map(|time| time.0).max().unwrap_or_default()
 }
 

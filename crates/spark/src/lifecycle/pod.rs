@@ -107,6 +107,7 @@ impl From<&Pod> for PodView {
         let silent = ready.is_some_and(|ready| ready.status == "False")
             && conditions().any(|condition| condition.type_ == "ContainersReady" && condition.status == "True")
             && spec.is_some_and(|spec| spec.readiness_gates.iter().flatten().next().is_none());
+        let has_ended = matches!(status.and_then(|status| status.phase.as_deref()), Some("Succeeded" | "Failed"));
         let main_runs = states().any(|(name, state)| Some(name) == main && state.running.is_some());
         Self {
             name: pod.name_any(),
@@ -154,8 +155,15 @@ impl From<&Pod> for PodView {
             grace: Duration::from_secs(
                 spec.and_then(|spec| u64::try_from(spec.termination_grace_period_seconds?).ok()).unwrap_or(30),
             ),
-            usage: spec.map(|spec| Amounts::of_pod(spec, &Default::default())).unwrap_or_default(),
-            reservation: pod.annotations().get(labels::RESERVATION).and_then(|text| serde_json::from_str(text).ok()),
+            usage: spec
+                .filter(|_| !has_ended)
+                .map(|spec| Amounts::of_pod(spec, &Default::default()))
+                .unwrap_or_default(),
+            reservation: pod
+                .annotations()
+                .get(labels::RESERVATION)
+                .filter(|_| !has_ended)
+                .and_then(|text| serde_json::from_str(text).ok()),
             deleted: false,
         }
     }

@@ -56,6 +56,7 @@ pub struct Step<'a> {
 
 impl<'a> Schedule<'a> {
     pub fn parse(stored: &'a StoredSchedule, settings: &TenantSettings, now: Timestamp) -> Result<Self, FieldError> {
+        sparktenant_api::bounded::check("spec", &stored.spec)?;
         let spec: ScheduledSparkApplicationSpec =
             field::decode("spec", &sparktenant_policy::schedule_spec(&settings.policies, &stored.spec))?;
         if !names::is_dns_1035_label(&stored.name_any()) {
@@ -210,7 +211,7 @@ pub fn in_template(error: FieldError) -> FieldError {
 }
 
 /// The name of the schedule that made this application. A label alone would let a schedule delete what it did not make.
-pub fn schedule_of(run: &StoredApplication) -> Option<&str> {
+pub fn schedule_of(run: &impl ResourceExt) -> Option<&str> {
     run.owner_references()
         .iter()
         .find(|owner| owner.kind == "ScheduledSparkApplication")

@@ -46,6 +46,7 @@ use serde_json::Value;
 use sparktenant_api::{
     StringMap,
     application::{Language, Role, RoleSpec, SparkApplicationSpec, StoredApplication, SubmissionId},
+    bounded,
     field::{self, FieldError},
     labels, names,
     settings::TenantSettings,
@@ -120,6 +121,7 @@ pub enum Companion {
 
 /// The objects of the application's next attempt, or the first reason why there cannot be one.
 pub fn build(application: &StoredApplication, context: Context) -> Result<Submission> {
+    bounded::check("spec", &application.spec)?;
     let id = SubmissionId::next(application);
     if context.settings.policies.is_empty() {
         sparktenant_policy::check_profile(&context.settings.policies, application)?;

@@ -7,6 +7,7 @@ use kube::{ResourceExt, api::ObjectMeta};
 use serde_json::{Value, json};
 use sparktenant_api::{
     application::{Role, SparkApplicationSpec, StoredApplication, SubmissionId},
+    bounded,
     field::{self, FieldError},
     labels,
     settings::TenantSettings,
@@ -23,6 +24,7 @@ fn template_keys(role: Role) -> [String; 2] {
 
 /// The application's spec with the tenant's templates in it, and where each value is from.
 pub fn merge(application: &StoredApplication, context: Context) -> Result<Merged> {
+    bounded::check("spec", &application.spec)?;
     let (spec, _) = field::decode_leniently::<SparkApplicationSpec>("spec", &application.spec)?;
     let job = Job::new(application, &spec, SubmissionId::next(application), context);
     // A shared template is the application's word too, and must not slip past what is enforced.
@@ -123,6 +125,7 @@ fn placeholder() -> Value {
 /// Checks what can be said of one of a policy's templates without a job. What would be a warning in a job is an error
 /// here, where nobody would see a warning and a misspelt field would enforce nothing.
 pub fn check_template(template: &Value, namespace: &str) -> Result<()> {
+    bounded::check("spec", template)?;
     let (spec, unknown) = field::decode_leniently::<SparkApplicationSpec>("spec", template)?;
     if let Some(path) = unknown.into_iter().next() {
         return Err(FieldError::unknown(path));

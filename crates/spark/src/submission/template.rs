@@ -119,6 +119,7 @@ fn shared(job: &Job, role: Role, warnings: &mut Vec<FieldError>) -> Result<Optio
     };
     pod.retain(|field, _| field != "apiVersion" && field != "kind");
     let document = Value::Object(pod);
+    sparktenant_api::bounded::check(&format!("{path}: {uri}"), &document)?;
     let (template, unknown) = field::decode_leniently(&format!("{path}: {uri}"), &document)?;
     warnings.extend(unknown.into_iter().map(passthrough::warning));
     Ok(Some((template, document)))

@@ -12,9 +12,12 @@ use k8s_openapi::api::{
 };
 use kube::{
     Api, ResourceExt,
-    api::{ApiResource, ListParams},
+    api::{ApiResource, DynamicObject, ListParams},
+    core::PartialObjectMeta,
 };
-use sparktenant_api::{application::StoredApplication, kubeflow::Webhooks, labels};
+use sparktenant_api::{
+    application::StoredApplication, connect::StoredConnect, kubeflow::Webhooks, labels, schedule::StoredSchedule,
+};
 use std::collections::BTreeSet;
 
 #[derive(Default)]
@@ -22,7 +25,7 @@ pub struct Kubeflow {
     pub controllers: Vec<Controller>,
     /// The kind and name of each configuration that matches.
     pub webhooks: Vec<String>,
-    /// The other namespaces that have applications.
+    /// The other namespaces that have applications, schedules or Connect servers now.
     pub other_namespaces: BTreeSet<String>,
 }
 
@@ -107,11 +110,26 @@ impl Kubeflow {
         }
         if found.controllers.iter().any(|controller| controller.namespaces().is_empty()) {
             let tenants = list(cluster.everywhere::<Namespace>(), ListParams::default().labels(labels::TENANT)).await?;
-            let applications =
-                list(cluster.everywhere::<kube::core::PartialObjectMeta<StoredApplication>>(), ListParams::default())
-                    .await?;
+            let kinds = [
+                ApiResource::erase::<StoredApplication>(&()),
+                ApiResource::erase::<StoredSchedule>(&()),
+                ApiResource::erase::<StoredConnect>(&()),
+            ];
+            let mut used = BTreeSet::new();
+            for kind in kinds {
+                match list(
+                    Api::<PartialObjectMeta<DynamicObject>>::all_with(cluster.client.clone(), &kind),
+                    ListParams::default(),
+                )
+                .await
+                {
+                    // Kubeflow's older releases have no SparkConnect.
+                    Err(kube::Error::Api(status)) if status.code == 404 => {}
+                    objects => used.extend(objects?.iter().filter_map(ResourceExt::namespace)),
+                }
+            }
             let is_other = |other: &String| *other != name && tenants.iter().all(|tenant| tenant.name_any() != *other);
-            found.other_namespaces = applications.iter().filter_map(ResourceExt::namespace).filter(is_other).collect();
+            found.other_namespaces = used.into_iter().filter(is_other).collect();
         }
         Ok(found)
     }

@@ -7,7 +7,10 @@ use super::{
 use crate::output::plain;
 use k8s_openapi::api::core::v1::ServiceAccount;
 use kube::ResourceExt;
-use sparktenant_api::{labels, names, tenant::StoredTenant};
+use sparktenant_api::{
+    labels, names,
+    tenant::{NamespaceOrigin, StoredTenant},
+};
 
 pub struct Plan<'a> {
     pub kubeflow: &'a Kubeflow,
@@ -82,31 +85,42 @@ impl Plan<'_> {
     fn withdraw(&self, controller: &Controller, namespace: &str) -> String {
         let (deployment, home) = (controller.deployment.name_any(), controller.namespace());
         let mut others = controller.namespaces();
+        let selector = controller.flag("namespace-selector");
+        let relabel = format!(
+            "Change the labels of namespace {namespace}, so that it no longer matches: {}",
+            selector.unwrap_or_default()
+        );
         if controller.by_selector && !others.contains(&namespace) {
-            let selector = controller.flag("namespace-selector").unwrap_or_default();
-            return format!("Change the labels of namespace {namespace}, so that it no longer matches: {selector}");
+            return relabel;
         }
+        let mut caveat = if controller.by_selector { format!("\n{relabel}") } else { String::new() };
         if others.is_empty() {
             others.extend(self.kubeflow.other_namespaces.iter().map(String::as_str));
+            caveat += "\nIt watches every namespace, and only those with jobs stored now are known. \
+                First make sure of those whose jobs Airflow or a time to live deletes.";
         }
         others.retain(|other| *other != namespace && names::is_dns_label(other));
         let (others, release) =
             (others.join(","), controller.release().filter(|release| names::is_dns_subdomain(release)));
-        match (release, others.is_empty()) {
+        let step = match (release, others.is_empty() && selector.is_none()) {
             (Some(release), true) => format!(
-                "Remove Kubeflow's operator, since no other namespace has jobs for it. Its CRDs stay:\nhelm uninstall {release} -n {home} --keep-history"
+                "Remove Kubeflow's operator, if no other namespace needs it. Its CRDs stay:\nhelm uninstall {release} -n {home} --keep-history"
             ),
             (Some(release), false) => format!(
                 "Hold Kubeflow's operator to its other namespaces, with the chart version that you run:\n\
-                 helm upgrade {release} spark-operator/spark-operator -n {home} --version VERSION --reuse-values --set 'spark.jobNamespaces={{{others}}}'"
+                 helm upgrade {release} spark-operator/spark-operator -n {home} --version VERSION --reuse-values \
+                 --set-json 'spark.jobNamespaces={}'",
+                serde_json::json!(others.split_terminator(',').collect::<Vec<_>>())
             ),
             (None, true) => format!(
-                "Delete Deployment {home}/{deployment} and its webhook configurations, but not the CRDs, whose jobs would go with them."
+                "If no other namespace needs it, delete Deployment {home}/{deployment} and its webhook configurations. \
+                 Keep the CRDs, whose jobs would go with them."
             ),
             (None, false) => format!(
                 "Give Deployment {home}/{deployment} --namespaces={others}, and take {namespace} out of its webhooks' namespaceSelector."
             ),
-        }
+        };
+        step + &caveat
     }
 
     pub fn back(&self) -> Vec<String> {
@@ -119,8 +133,12 @@ impl Plan<'_> {
         numbered([
             Some(format!(
                 "Suspend the schedules and submit nothing new, until no job runs or is queued. \
-                 Kubeflow's operator would fail a queued job, and edit our executors a second time:\nsparktenant tenants {name}"
+                 Kubeflow's operator would fail a queued job, and edit our executors a second time:\nsparktenant why tenant/{name}"
             )),
+            (self.tenant.status.namespace.as_ref()).filter(|namespace| namespace.origin == NamespaceOrigin::Created).map(|_| {
+                let patch = r#"{"spec": {"deletion": {"namespace": "Retain"}}}"#;
+                format!("Keep the namespace, which was created for the tenant:\nkubectl patch sparktenant {name} --type merge -p '{patch}'")
+            }),
             Some(format!(
                 "Delete the tenant. The namespace, its jobs and the accounts that it had before stay:\nkubectl delete sparktenant {name}"
             )),

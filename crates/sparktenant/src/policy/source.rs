@@ -60,7 +60,7 @@ impl Source {
     /// A schedule stands for its runs, and a SparkConnect for its server.
     pub async fn jobs(&self, namespace: &str) -> Result<Vec<Job>> {
         let mut jobs = self.jobs_and_runs(namespace).await?;
-        jobs.retain(|job| !matches!(job, Job::Application(run) if schedule_of(run).is_some() || run.labels().contains_key(labels::CONNECT_NAME)));
+        jobs.retain(|job| !matches!(job, Job::Application(run) if schedule_of(&**run).is_some() || run.labels().contains_key(labels::CONNECT_NAME)));
         Ok(jobs)
     }
 

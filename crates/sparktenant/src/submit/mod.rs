@@ -10,7 +10,6 @@ use crate::{
     output::{self, Format},
 };
 use anyhow::{Context, Result, bail, ensure};
-use futures::{StreamExt, future::ready};
 use kube::{
     ResourceExt,
     api::{DeleteParams, PostParams},
@@ -19,7 +18,7 @@ use kube::{
 use serde::Deserialize;
 use serde_json::Value;
 use sparktenant_api::application::StoredApplication;
-use sparktenant_runtime::{process, watch};
+use sparktenant_runtime::{probe, process};
 use std::{path::PathBuf, time::Duration};
 
 #[derive(clap::Args)]
@@ -40,45 +39,42 @@ pub struct Options {
     #[arg(long)]
     replace: bool,
     /// Have the API server and the tenant check the job, and store nothing
-    #[arg(long, conflicts_with_all = ["wait", "replace"])]
-    dry_run: bool,
+    #[arg(long, conflicts_with = "wait", value_parser = ["server"], num_args = 0..=1, require_equals = true)]
+    #[arg(default_missing_value = "server", value_name = "WHERE")]
+    dry_run: Option<String>,
     /// Print the job as it was created, or with --wait as it ended. The log then goes to standard error
     #[arg(short, long, value_enum)]
     output: Option<Format>,
 }
 
 pub async fn run(options: Options, connection: &Connection) -> Result<()> {
+    let timeout = options.timeout.unwrap_or(Duration::MAX);
+    tokio::time::timeout(timeout, submit(&options, connection)).await.map_err(|_| Ending::TimedOut)?
+}
+
+async fn submit(options: &Options, connection: &Connection) -> Result<()> {
     let manifests = manifests::read_all(&options.files)?;
     let jobs = manifests.iter().map(Manifest::for_submission).collect::<Result<Vec<_>>>()?;
     ensure!(!jobs.is_empty(), "the input holds no SparkApplication");
     ensure!(jobs.len() == 1 || !options.wait, "--wait follows one job, and the input holds {}", jobs.len());
     let cluster = connection.open().await?;
 
-    // All are checked before any is created or deleted, so that a mistake costs no job.
-    let mut checked = Vec::new();
-    for (manifest, job) in manifests.iter().zip(&jobs) {
-        let target = Target::new(&cluster, connection, job).with_context(|| manifest.origin.clone())?;
-        if jobs.len() > 1 || options.replace {
-            match target.create(true).await {
-                Err(error) if options.replace && error.is::<Exists>() => {}
-                outcome => drop(outcome.with_context(|| manifest.origin.clone())?),
-            }
-        }
-        checked.push((manifest, target));
-    }
-    let mut all = Vec::new();
-    for (manifest, target) in checked {
-        if options.replace {
+    let targets = check_all(&cluster, connection, manifests.iter().zip(&jobs), options).await?;
+    let (mut all, is_dry) = (Vec::new(), options.dry_run.is_some());
+    for (manifest, target) in targets {
+        if options.replace && !is_dry {
             target.make_way().await?;
         }
-        let (created, warnings) = target.create(options.dry_run).await.with_context(|| manifest.origin.clone())?;
+        let (created, warnings) = match target.create(is_dry).await {
+            Err(error) if is_dry && options.replace && error.is::<Exists>() => (target.job.clone(), Vec::new()),
+            outcome => outcome.with_context(|| manifest.origin.clone())?,
+        };
         warnings.iter().for_each(|warning| output::warning(warning));
         let job = StoredApplication::deserialize(&created)?;
-        let line =
-            format!("sparkapplication/{} created{}", job.name_any(), if options.dry_run { " (dry run)" } else { "" });
+        let line = format!("sparkapplication/{} created{}", job.name_any(), if is_dry { " (dry run)" } else { "" });
         if options.wait {
             output::note(&line);
-            return wait::until_it_ends(&target.cluster, &job, &options).await;
+            return wait::until_it_ends(&target.cluster, &job, options).await;
         }
         match options.output {
             Some(_) => all.push(created),
@@ -90,6 +86,44 @@ pub async fn run(options: Options, connection: &Connection) -> Result<()> {
         (Some(format), _) => format.print(&serde_json::json!({"apiVersion": "v1", "kind": "List", "items": all})),
         (None, _) => Ok(()),
     }
+}
+
+/// Before any is created or deleted, so that a mistake costs no job.
+async fn check_all<'a>(
+    cluster: &Cluster,
+    connection: &Connection,
+    jobs: impl ExactSizeIterator<Item = (&'a Manifest, &'a Value)>,
+    options: &Options,
+) -> Result<Vec<(&'a Manifest, Target<'a>)>> {
+    let (are_several, mut targets) = (jobs.len() > 1, Vec::<(_, Target)>::new());
+    for (manifest, job) in jobs {
+        let target = Target::new(cluster, connection, job).with_context(|| manifest.origin.clone())?;
+        let mut neighbours = targets
+            .iter()
+            .map(|(_, other)| other)
+            .filter(|other| other.cluster.namespace == target.cluster.namespace)
+            .peekable();
+        let is_first = neighbours.peek().is_none();
+        ensure!(
+            neighbours.all(|other| other.name().is_none() || other.name() != target.name()),
+            "{}: metadata.name: another job of the input has it too; rename one",
+            manifest.origin
+        );
+        if is_first
+            && (options.replace || options.dry_run.is_some())
+            && probe::webhooks(&cluster.client, &target.cluster.namespace).await.is_err()
+        {
+            output::warning("no tenant's webhook answers in this namespace, so only the schema is checked beforehand");
+        }
+        if are_several || options.replace {
+            match target.create(true).await {
+                Err(error) if options.replace && error.is::<Exists>() => {}
+                outcome => drop(outcome.with_context(|| manifest.origin.clone())?),
+            }
+        }
+        targets.push((manifest, target));
+    }
+    Ok(targets)
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -135,13 +169,18 @@ impl<'a> Target<'a> {
         Ok((body, head.headers.get_all(http::header::WARNING).iter().map(warning).collect()))
     }
 
+    fn name(&self) -> Option<&str> {
+        self.job.pointer("/metadata/name")?.as_str()
+    }
+
     /// The new job then waits by itself for the old driver to go.
     async fn make_way(&self) -> Result<()> {
-        let Some(name) = self.job.pointer("/metadata/name").and_then(Value::as_str) else { return Ok(()) };
-        let api = self.cluster.api::<StoredApplication>();
-        if api.delete_opt(name, &DeleteParams::background()).await?.is_some() {
-            output::note(&format!("sparkapplication/{name} deleted"));
-            watch::one(api, name).any(|job| ready(job.is_none())).await;
+        let Some(name) = self.name() else { return Ok(()) };
+        let deleted = self.cluster.api::<StoredApplication>().delete_opt(name, &DeleteParams::background()).await?;
+        deleted.iter().for_each(|_| output::note(&format!("sparkapplication/{name} deleted")));
+        if let Some(held) = deleted.and_then(|deleted| deleted.left()).filter(|old| !old.finalizers().is_empty()) {
+            output::note(&output::plain(&format!("waiting for its finalizers: {}", held.finalizers().join(", "))));
+            while self.cluster.next_look(name).await?.is_some() {}
         }
         Ok(())
     }

@@ -7,7 +7,7 @@ use crate::{
     output::{self, BAD, GOOD, WAITING, plain, styled},
     why,
 };
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use futures::{
     StreamExt,
     channel::mpsc::{UnboundedSender, unbounded},
@@ -17,8 +17,8 @@ use futures::{
 use kube::{Resource, ResourceExt, api::ObjectMeta};
 use serde_json::json;
 use sparktenant_api::application::{ExecutorState, State, StoredApplication};
-use sparktenant_runtime::watch;
 use std::{
+    cell::Cell,
     io,
     process::ExitCode,
     time::{Duration, Instant},
@@ -27,6 +27,9 @@ use std::{
 /// How long the log may be silent once the job has ended. On a lost node it never closes.
 const LOG_SILENCE: Duration = Duration::from_secs(10);
 
+/// A job that has waited this long without giving a reason is looked into.
+const STALL: Duration = Duration::from_secs(15);
+
 /// Each way in which a wait ends without success.
 #[derive(Debug, thiserror::Error)]
 pub enum Ending {
@@ -34,7 +37,7 @@ pub enum Ending {
     Failed,
     #[error("the job was deleted before it ended")]
     Deleted,
-    #[error("--timeout has passed; the job goes on")]
+    #[error("--timeout has passed; if it was created, the job goes on, and `sparktenant why` tells of it")]
     TimedOut,
 }
 
@@ -46,9 +49,15 @@ impl Ending {
 
 pub async fn until_it_ends(cluster: &Cluster, job: &StoredApplication, options: &Options) -> Result<()> {
     let ((drivers, attempts), heard) = (unbounded::<StoredApplication>(), tokio::sync::Notify::new());
+    let is_log_lost = Cell::new(false);
     let mut print = |line: &[u8]| {
         heard.notify_one();
-        if options.output.is_some() { output::write(io::stderr(), line) } else { output::write(io::stdout(), line) }
+        let written = if options.output.is_some() {
+            output::write(io::stderr(), line)
+        } else {
+            output::write(io::stdout(), line)
+        };
+        written.inspect_err(|error| is_log_lost.set(!error.is::<output::Closed>()))
     };
     let printing = async {
         let mut attempts = attempts.filter(|_| ready(!options.no_logs));
@@ -62,11 +71,10 @@ pub async fn until_it_ends(cluster: &Cluster, job: &StoredApplication, options: 
         }
     };
     let printing = futures::FutureExt::fuse(printing);
-    let following =
-        tokio::time::timeout(options.timeout.unwrap_or(Duration::MAX), show_progress(cluster, job, drivers));
+    let following = show_progress(cluster, job, drivers);
     pin_mut!(printing, following);
     let ended = loop {
-        tokio::select! { biased; ended = &mut following => break ended.map_err(|_| Ending::TimedOut)??, () = &mut printing => {} }
+        tokio::select! { biased; ended = &mut following => break ended?, () = &mut printing => {} }
     };
     let silence = async { while tokio::time::timeout(LOG_SILENCE, heard.notified()).await.is_ok() {} };
     tokio::select! { () = printing => {}, () = silence => {} }
@@ -82,6 +90,7 @@ pub async fn until_it_ends(cluster: &Cluster, job: &StoredApplication, options: 
         format.print(&object)?;
     }
     if ended.status.state() == State::Completed {
+        ensure!(!is_log_lost.get(), "the job completed, but its log could not be written");
         return Ok(());
     }
     if let Ok(diagnosis) = why::of_job(cluster, ended).await {
@@ -95,17 +104,25 @@ async fn show_progress(
     cluster: &Cluster,
     created: &StoredApplication,
     drivers: UnboundedSender<StoredApplication>,
-) -> Result<StoredApplication, Ending> {
-    let versions = watch::one(cluster.api::<StoredApplication>(), &created.name_any());
-    pin_mut!(versions);
+) -> Result<StoredApplication> {
     let (began, mut shown, mut followed) = (Instant::now(), String::new(), None);
+    let mut explain_at = None;
     loop {
-        let job = versions.next().await.flatten().filter(|job| job.uid() == created.uid()).ok_or(Ending::Deleted)?;
+        let job = cluster.next_look(&created.name_any()).await?;
+        let job = job.filter(|job| job.uid() == created.uid()).ok_or(Ending::Deleted)?;
         let line = progress(&job);
         if line != shown {
             let seconds = began.elapsed().as_secs();
             output::note(&format!("[{}:{:02}] {line}", seconds / 60, seconds % 60));
             shown = line;
+            let is_mute =
+                matches!(job.status.state(), State::New | State::Submitted) && why::message_of(&job.status).is_empty();
+            explain_at = is_mute.then(|| Instant::now() + STALL);
+        }
+        if explain_at.take_if(|time| Instant::now() >= *time).is_some()
+            && let Ok(diagnosis) = why::of_job(cluster, job.clone()).await
+        {
+            output::note(diagnosis.to_text().trim_end());
         }
         if job.status.driver_info.pod_name.is_some() && job.status.submission_id != followed {
             followed.clone_from(&job.status.submission_id);

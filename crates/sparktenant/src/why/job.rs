@@ -56,7 +56,7 @@ impl Case {
                 );
             }
             State::Running if executors > 0 => ("is running", Cause::Other),
-            State::Running => ("is running without executors", Cause::Other),
+            State::Running => ("is running without executors", Cause::NoExecutors),
             State::Failed => ("has failed", Cause::Crashed),
             State::Failing | State::SubmissionFailed => ("will be tried again", Cause::Crashed),
             State::New | State::Submitted if message_of(status).is_empty() => ("is starting", Cause::Starting),
@@ -96,7 +96,7 @@ impl Case {
         let driver = attempt.iter().find(|pod| pod.role == Some(Role::Driver));
         let observed =
             conditions::find(&status.conditions, PROGRESSING).and_then(|progress| progress.observed_generation);
-        if status.state() == State::New && is_overdue(in_state_since(application)) {
+        if status.state() == State::New && is_overdue(in_state_since(&application.metadata, status)) {
             Some("has not been submitted")
         } else if status.has_live_driver()
             && driver.is_none_or(|pod| pod.exit.as_ref().is_some_and(|exit| exit.at.is_none_or(is_overdue)))
@@ -117,8 +117,11 @@ impl Case {
             said.into_iter().flatten().map(|words| format!("pod {}: {words}", pod.name)).collect::<Vec<_>>()
         };
         // A log may well quote other words of ours, such as an image pull that succeeded in the end.
-        let is_telling =
-            |line: &&str| matches!(cause_of(line), Some(Cause::OutOfMemory | Cause::Quota | Cause::RefusedByPolicy));
+        let is_telling = |line: &&str| match cause_of(line) {
+            // Spark survives a refused executor, so that is not why it ended.
+            Some(Cause::Quota | Cause::RefusedByPolicy) => self.application.status.has_live_driver(),
+            cause => cause == Some(Cause::OutOfMemory),
+        };
         let in_log = self.log.lines().rev().find(is_telling).map(|line| format!("the driver's log: {}", line.trim()));
         let message = message_of(&self.application.status).to_owned();
         [message].into_iter().chain(attempt.iter().flat_map(of_pod)).chain(self.events()).chain(in_log).collect()
@@ -199,7 +202,7 @@ mod tests {
         let jvm =
             "Exception in thread \"main\" a.BException: x\n\tat a.B\nCaused by: java.io.IOException: disk\n\tat a.C\n";
         for (log, line) in [(python, "KeyError: ' [2Jday'\n"), (jvm, "Caused by: java.io.IOException: disk\n")] {
-            let diagnosis = failed_with(log);
+            let diagnosis = failed_with(&format!("26/01/01 WARN Allocator: exceeded quota\n{log}"));
             assert!(diagnosis.cause == Cause::Crashed && diagnosis.to_text().contains(line), "{diagnosis:?}");
         }
         assert_eq!(

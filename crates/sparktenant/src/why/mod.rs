@@ -26,7 +26,7 @@ use sparktenant_api::{
     tenant::StoredTenant,
 };
 use sparktenant_runtime::probe;
-use sparktenant_spark::{connect, lifecycle::main_container};
+use sparktenant_spark::connect;
 use std::time::Duration;
 
 /// A kubelet that is down would hold up the answer.
@@ -162,7 +162,7 @@ pub async fn of_job(cluster: &Cluster, application: StoredApplication) -> Result
     let driver = pods.iter().find(|pod| pod.metadata.name == application.status.driver_info.pod_name);
     let mut log = String::new();
     if let Some(driver) = driver {
-        let container = main_container(driver).map(|container| container.name.clone());
+        let container = crate::logs::telling_container(driver);
         let params =
             LogParams { container, tail_lines: Some(LOG_LINES), limit_bytes: Some(1 << 20), ..Default::default() };
         let read = tokio::time::timeout(LOG_TIMEOUT, cluster.api::<Pod>().logs(&driver.name_any(), &params)).await;
@@ -217,5 +217,10 @@ async fn of_tenant(
         return Ok(None);
     }
     let surroundings = Surroundings::of(&inside).await?;
-    Ok(Some(tenant::judge(name, tenant.as_ref(), &jobs.unwrap_or_default(), &surroundings, Timestamp::now())))
+    let subject = if tenant.is_some() {
+        format!("SparkTenant {name}")
+    } else {
+        format!("The tenant of namespace {}", inside.namespace)
+    };
+    Ok(Some(tenant::judge(subject, tenant.as_ref(), &jobs.unwrap_or_default(), &surroundings, Timestamp::now())))
 }

@@ -9,6 +9,7 @@ use sparktenant_policy::restrictions;
 pub enum Cause {
     None,
     Starting,
+    NoExecutors,
     Suspended,
     Queued,
     QueueFull,
@@ -90,6 +91,10 @@ impl Cause {
         match self {
             Self::None | Self::Other => ("", ""),
             Self::Starting => ("nothing is in its way", ""),
+            Self::NoExecutors => (
+                "nothing is in their way",
+                "They are still starting, or the program has not asked for any. `sparktenant logs` shows how far it has come.",
+            ),
             Self::Suspended => (
                 "spec.suspend is true",
                 "Set spec.suspend to false. If Kueue manages the job, it does so once the job's Workload is admitted.",

@@ -32,19 +32,19 @@ pub fn unattended(subject: String, state: &str, surroundings: &Surroundings) -> 
 
 /// `tenant` is `None` if the user may not read it.
 pub fn judge(
-    name: &str,
+    subject: String,
     tenant: Option<&StoredTenant>,
     jobs: &[StoredApplication],
     surroundings: &Surroundings,
     now: Timestamp,
 ) -> Diagnosis {
-    let subject = format!("SparkTenant {name}");
     if let Some(diagnosis) = tenant.and_then(|tenant| unready(&subject, tenant)) {
         return diagnosis;
     }
     let count = |is_one: &dyn Fn(&StoredApplication) -> bool| jobs.iter().filter(|job| is_one(job)).count();
-    let overlooked =
-        count(&|job| job.status.state() == State::New && now.duration_since(in_state_since(job)) > PATIENCE);
+    let overlooked = count(&|job| {
+        job.status.state() == State::New && now.duration_since(in_state_since(&job.metadata, &job.status)) > PATIENCE
+    });
     if overlooked > 0 {
         return unattended(subject, &format!("has jobs that were never submitted ({overlooked})"), surroundings);
     }
