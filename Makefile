@@ -1,13 +1,13 @@
 CLUSTER := e2e/scripts/cluster
 TARGET := $(or $(CARGO_TARGET_DIR),target)
-SCRIPTS := .ci/run $(filter-out %.yaml,$(wildcard tests/scripts/* e2e/scripts/* examples/*/*.sh))
+SCRIPTS := .ci/run load/fuzz/run $(filter-out %.yaml,$(wildcard tests/scripts/* e2e/scripts/* examples/*/*.sh))
 # `make e2e PROFILE=dev` builds sooner, for an image that is larger and slower.
 PROFILE := release
 BUILT = $(abspath $(TARGET))/$(PROFILE:dev=debug)
 LOAD = cargo build --locked --profile $(PROFILE) --workspace --bin sparktenant --bin load && \
   SPARKTENANT_PROGRAM=$(BUILT)/sparktenant $(BUILT)/load
 
-.PHONY: help demo shell down test e2e airflow bench soak lint image crds fixtures rust root
+.PHONY: help demo shell down test e2e airflow bench soak fuzz lint image crds fixtures rust root
 .NOTPARALLEL:
 
 help: ## List these targets
@@ -37,6 +37,9 @@ bench: rust ## Measure release builds beside their baselines; ARGS=--help lists 
 
 soak: rust ## Run 2,000 jobs in 20 tenants under faults, and check the audit log; ARGS='--seed 2'
 	$(LOAD) soak $(ARGS)
+
+fuzz: rust ## Fuzz our parsers for five minutes, or for TIME seconds
+	load/fuzz/run $(or $(TIME),300)
 
 lint: rust ## Check formatting, clippy, scripts, Python types and the chart
 	cargo fmt --all --check

@@ -36,6 +36,7 @@ use objects::{
     cache::{Cache, Objects},
 };
 use options::Installation;
+use parking_lot::Mutex;
 use rollout::Standing;
 use sparktenant_api::tenant::{StoredClass, StoredTenant};
 use sparktenant_runtime::{
@@ -59,6 +60,8 @@ struct Manager {
     objects: Arc<Cache>,
     rollout: rollout::Rollout,
     prober: probe::Prober,
+    /// By tenant: the resourceVersion that our last write of its status replaced.
+    replaced: Mutex<HashMap<String, Option<String>>>,
     rivals: Arc<rivals::Rivals>,
     meters: metrics::Meters,
 }
@@ -79,6 +82,7 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
         meters: metrics::Meters::new(&process.telemetry.metrics, tenants.clone(), objects.clone())?,
         events: process.events.clone(),
         rollout: rollout::Rollout::new(fleet.controller_image, fleet.rollout_batch_size.get(), wake),
+        replaced: Mutex::default(),
         rivals: Arc::default(),
         objects,
         prober: probe::Prober::default(),

@@ -125,7 +125,12 @@ impl<'a> Pass<'a> {
             self.findings.conditions(&before.conditions, self.stored.metadata.generation, self.now);
 
         if self.status != *before {
-            sparktenant_runtime::status::write(&self.manager.tenant_api(), self.stored, &self.status).await?;
+            let written =
+                sparktenant_runtime::status::write(&self.manager.tenant_api(), self.stored, &self.status).await?;
+            let replaced = self.stored.metadata.resource_version.clone();
+            if written.metadata.resource_version != replaced {
+                self.manager.replaced.lock().insert(self.tenant.name.to_owned(), replaced);
+            }
             self.manager.meters.moved(self.stored, &self.status, Timestamp::now());
             if let Some(notice) = status::notice(&before.conditions, &self.status.conditions) {
                 self.manager.events.publish(self.stored.object_ref(&()), &notice);

@@ -22,6 +22,7 @@ impl Manager {
             let exists = |tenant: &str| self.tenants.get(&ObjectRef::new(tenant)).is_some();
             self.rollout.retain(exists);
             self.prober.retain(exists);
+            self.replaced.lock().retain(|tenant, _| exists(tenant));
             for tenant in self.objects.tenants().iter().filter(|tenant| !exists(tenant)) {
                 if let Err(error) = self.sweep_objects(tenant).await {
                     warn!(tenant, %error, "could not sweep the objects of a tenant that is gone");

@@ -68,10 +68,14 @@ impl Client {
             now: None,
         };
         let built = submission::build(&application, context).expect("building the job");
-        let objects: Vec<Value> = [built.driver].into_iter().chain(built.companions.iter().map(|companion| json!(companion))).collect();
+        let objects: Vec<Value> =
+            [built.driver].into_iter().chain(built.companions.iter().map(|companion| json!(companion))).collect();
         // Some are named by a hash, which must differ from job to job as well.
-        let hashed = objects.iter().map(|object| text(&object["metadata"]["name"])).filter(|name| !name.contains(SAMPLE));
-        let renamed = |object: &Value| hashed.clone().fold(object.to_string(), |json, name| json.replace(name, &format!("{SAMPLE}-{name}")));
+        let hashed =
+            objects.iter().map(|object| text(&object["metadata"]["name"])).filter(|name| !name.contains(SAMPLE));
+        let renamed = |object: &Value| {
+            hashed.clone().fold(object.to_string(), |json, name| json.replace(name, &format!("{SAMPLE}-{name}")))
+        };
         let objects = objects.iter().map(renamed).collect();
         Self { kube: team.kube.clone(), namespace: team.name.clone(), objects, is_bare }
     }

@@ -66,9 +66,9 @@ pub fn measure(report: &mut Report, tenants: usize) {
     cost_to_api_server(report, &cluster, "off");
 }
 
-async fn create(cluster: &Cluster, object: &Value) {
+async fn create(kube: &Kube, object: &Value) {
     let path = collection(text(&object["kind"]), text(&object["metadata"]["namespace"]));
-    cluster.send(Method::POST, &path, object).await.ok();
+    kube.send(Method::POST, &path, object).await.ok();
 }
 
 /// The time until every tenant has the last of its objects.
@@ -83,16 +83,19 @@ fn provision(cluster: &Cluster, tenants: usize, make: impl AsyncFn(&str)) -> Dur
     })
 }
 
-/// Copies the objects of one real tenant, on a cluster whose manager is stopped.
+/// Copies the objects of one real tenant, under the account of a manager that is stopped. It so meets the same RBAC
+/// and admission policies.
 fn provision_by_hand(tenants: usize) -> Duration {
     let cluster = super::cluster(true);
     let sample = Team::create(&cluster, SAMPLE, tenant(SAMPLE)["spec"].take()).ready();
     cluster.node.stop(MANAGER);
     let _held = cluster.node.hold_new_pods();
+    let as_manager = RUNTIME.block_on(cluster.with_token_of("sparktenant-manager")).expect("a token");
     let mut objects = sample.belongings();
     objects.retain(|object| object["kind"] != "Pod");
     objects.sort_by_key(|object| {
-        (object["kind"] != "Namespace", object["kind"] == LAST_KIND, object["kind"] == "Deployment")
+        let kind = text(&object["kind"]);
+        (kind != "Namespace", kind == LAST_KIND, kind == "Deployment", kind.ends_with("Binding"))
     });
     let stored = json!({"metadata": {"uid": null, "resourceVersion": null, "managedFields": null}, "status": null});
     let fresh = |object: Value| {
@@ -111,7 +114,7 @@ fn provision_by_hand(tenants: usize) -> Duration {
         for (owners, object) in &objects {
             let mut object: Value = object.replace(SAMPLE, name).parse().expect("JSON");
             object["metadata"]["ownerReferences"] = owners.clone();
-            create(&cluster, &object).await;
+            create(&as_manager, &object).await;
         }
     })
 }

@@ -1,6 +1,7 @@
 //! Tests that stop, crash or upgrade the manager. They take turns on one cluster.
 
 mod independence;
+mod limits;
 mod metrics;
 mod recovery;
 mod upgrades;

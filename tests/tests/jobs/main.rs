@@ -10,6 +10,7 @@ mod exposure;
 mod faults;
 mod history;
 mod life_cycle;
+mod limits;
 mod metrics;
 mod migrate;
 mod policy;

@@ -133,10 +133,9 @@ pub fn of_running_job(
     namespace: &str,
     settings: &TenantSettings,
 ) -> Result<(Option<Endpoint>, Vec<Endpoint>)> {
-    let merged =
-        sparktenant_policy::merge(&settings.policies, application, &StringMap::new()).map(|merged| merged.spec);
+    let merge = || sparktenant_policy::merge(&settings.policies, application, &StringMap::new());
     // A profile may have gone since it was submitted.
-    let spec = merged.ok().filter(|_| !settings.policies.is_empty());
+    let spec = (!settings.policies.is_empty()).then(merge).and_then(Result::ok).map(|merged| merged.spec);
     let (spec, _) = field::decode_leniently("spec", spec.as_ref().unwrap_or(&application.spec))?;
     let (name, status) = (application.name_any(), &application.status);
     let job = Subject { name: &name, namespace, id: status.spark_application_id.as_deref().unwrap_or_default() };

@@ -133,7 +133,7 @@ pub fn build(application: &StoredApplication, context: Context) -> Result<Submis
 /// `application` has the policy's templates in it, so its `id` comes from the stored one.
 fn assemble(application: &StoredApplication, id: SubmissionId, context: Context) -> Result<Submission> {
     let (spec, unknown) = field::decode_leniently::<SparkApplicationSpec>("spec", &application.spec)?;
-    let job = Job::new(application, &spec, id, context);
+    let job = Job { is_all_known: unknown.is_empty(), ..Job::new(application, &spec, id, context) };
     let mut warnings = checks::spec(&job, unknown)?;
 
     let (mut driver, mut executor) =
@@ -179,6 +179,8 @@ struct Job<'a> {
     id: SubmissionId,
     /// Stands in for all that Spark draws at random, so that a replay builds the same objects.
     unique: String,
+    /// The spec is known to have no field that our types lack.
+    is_all_known: bool,
 }
 
 impl<'a> Job<'a> {
@@ -189,7 +191,15 @@ impl<'a> Job<'a> {
         context: Context<'a>,
     ) -> Self {
         let name = application.name_any();
-        Self { application, spec, context, unique: names::hash(format!("{name}/{id}"), 32), id, name }
+        Self {
+            application,
+            spec,
+            context,
+            unique: names::hash(format!("{name}/{id}"), 32),
+            id,
+            name,
+            is_all_known: false,
+        }
     }
 
     /// The application's labels that its pods get.

@@ -36,7 +36,8 @@ pub fn warning(path: String) -> FieldError {
 pub(super) fn restore(job: &Job, draft: &Draft) -> Result<Value> {
     let path = draft.path();
     let mut pod = to_json(&path, &draft.pod())?;
-    for written in [as_template(job, draft)].iter().chain(draft.written.iter().rev()) {
+    let typed = (!job.is_all_known).then(|| as_template(job, draft));
+    for written in typed.iter().chain(draft.written.iter().rev()) {
         let (known, unknown) = field::decode_leniently::<PodTemplateSpec>(&path, written)?;
         if !unknown.is_empty() {
             graft(&mut pod, written, &to_json(&path, &known)?);

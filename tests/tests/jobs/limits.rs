@@ -1,0 +1,124 @@
+//! Input that is too large, too deep or too slow.
+
+use k8s_openapi::api::core::v1::Secret;
+use rustls::{
+    ClientConfig, ClientConnection, RootCertStore, StreamOwned,
+    pki_types::{CertificateDer, pem::PemObject},
+};
+use sparktenant_tests::*;
+use std::{
+    io::{Read, Write},
+    net::TcpStream,
+    sync::Arc,
+};
+
+/// In MiB, beyond what it had before. The chart's limit is far above.
+const MEMORY_CAP: u64 = 64;
+
+fn peak(replica: &Replica) -> u64 {
+    let status = std::fs::read_to_string(format!("/proc/{}/status", replica.process_id().unwrap())).unwrap();
+    status.split("VmHWM:").nth(1).unwrap().split_whitespace().next().unwrap().parse::<u64>().unwrap() >> 10
+}
+
+/// Past the 128 levels at which serde_json gives up.
+fn deep() -> Value {
+    (0..200).fold(json!(1), |inner, _| json!({"a": inner}))
+}
+
+fn in_template(content: Value) -> Value {
+    json!({"driver": {"template": {"spec": {"unknown": content}}}})
+}
+
+#[test]
+fn a_deep_or_long_spec_is_refused_by_name_and_stops_no_other_job() {
+    let (cluster, team) = (Cluster::shared(), Cluster::shared().tenant(json!({})));
+    let before = peak(&cluster.node.leader(&team.name));
+    let cases =
+        [("deep", deep(), "more than 32 levels deep"), ("long", json!(vec![0; 300_000]), "more than 10000 values")];
+    for (name, content, words) in &cases {
+        assert_contains(team.job(name).try_create(application(in_template(content.clone()))).refusal(), words);
+    }
+    assert!(peak(&cluster.node.leader(&team.name)) < before + MEMORY_CAP);
+
+    team.edit(json!({"webhooks": {"enabled": false}}));
+    for (name, content, _) in &cases {
+        until(
+            "the webhook to go",
+            || team.job(name).try_create(application(in_template(content.clone()))).code,
+            |code| *code == 201,
+        );
+    }
+    let template = application(in_template(deep()))["spec"].take();
+    team.object("ScheduledSparkApplication", "deep")
+        .try_create(json!({"spec": {"schedule": "@daily", "template": template}}))
+        .ok();
+    team.object("SparkConnect", "deep").try_create(json!({"spec": {"server": {"template": deep()}}})).ok();
+    cluster.node.restart(&team.name);
+    team.submit("good", json!({})).driver();
+    for (kind, name, words) in cases
+        .iter()
+        .map(|(name, _, words)| ("sparkapplication", *name, *words))
+        .chain(["scheduledsparkapplication", "sparkconnect"].map(|kind| (kind, "deep", cases[0].2)))
+    {
+        let status = || cluster.kubectl(&["get", kind, name, "-n", &team.name, "-o", "jsonpath={.status}"]).unwrap();
+        until("its refusal", status, |status| status.contains(words));
+    }
+    assert!(peak(&cluster.node.leader(&team.name)) < before + MEMORY_CAP);
+}
+
+#[test]
+fn a_job_just_within_the_limit_runs_under_a_policy() {
+    let team = Cluster::shared().tenant(json!({"policy": {"enforced": {"sparkConf": {"spark.key.7": "ours"}}}}));
+    let conf: Value = (0..9900).map(|number| (format!("spark.key.{number}"), "v")).collect();
+    assert_contains(team.submit("wide", json!({"sparkConf": conf})).properties(), "spark.key.7=ours\n");
+}
+
+/// Connects to the tenant's webhooks as the API server would, and sends the start of a request.
+fn begin(team: &Team, replica: &Replica) -> impl Fn(&str) -> StreamOwned<ClientConnection, TcpStream> + use<> {
+    let secret: Secret = serde_json::from_value(team.system_object("Secret").get()).unwrap();
+    let mut roots = RootCertStore::empty();
+    roots.add_parsable_certificates(CertificateDer::pem_slice_iter(&secret.data.unwrap()["ca.crt"].0).flatten());
+    let config = ClientConfig::builder_with_provider(sparktenant_runtime::tls::provider())
+        .with_safe_default_protocol_versions()
+        .unwrap();
+    let config = Arc::new(config.with_root_certificates(roots).with_no_client_auth());
+    let (host, address) = (format!("{}-controller.{SYSTEM}.svc", team.name), replica.webhook_address());
+    move |rest| {
+        let connection = ClientConnection::new(config.clone(), host.clone().try_into().unwrap()).unwrap();
+        let mut stream = StreamOwned::new(connection, TcpStream::connect(address).unwrap());
+        // It may be refused before it is all sent.
+        let _ = write!(stream, "POST /validate HTTP/1.1\r\nHost: a\r\nConnection: close\r\n{rest}");
+        stream
+    }
+}
+
+fn answer(mut stream: impl Read) -> String {
+    let mut bytes = Vec::new();
+    // A refusal may end with a reset.
+    let _ = stream.read_to_end(&mut bytes);
+    String::from_utf8_lossy(&bytes).into_owned()
+}
+
+#[test]
+fn the_webhooks_refuse_large_deep_and_slow_requests_and_go_on_serving() {
+    let team = Cluster::shared().tenant(json!({"webhooks": {"failurePolicy": "Fail"}}));
+    let replica = Cluster::shared().node.leader(&team.name);
+    let (before, begin) = (peak(&replica), begin(&team, &replica));
+    let with_body = |body: String| answer(begin(&format!("Content-Length: {}\r\n\r\n{body}", body.len())));
+    assert_contains(answer(begin("Content-Length: 9000000\r\n\r\n")), "the body is over 7 MiB");
+    assert_contains(with_body(format!("[{}0]", "0,".repeat(3_400_000))), "not an AdmissionReview");
+    assert_contains(with_body("[".repeat(1_000_000)), "not an AdmissionReview");
+
+    let idle: Vec<_> = [replica.webhook_address(), replica.metrics_address()]
+        .repeat(300)
+        .into_iter()
+        .map(|address| TcpStream::connect(address).unwrap())
+        .collect();
+    let slow: Vec<_> =
+        (0..8).map(|_| begin(&format!("Content-Length: 7000000\r\n\r\n{}", " ".repeat(70_000)))).collect();
+    team.job("ordinary").dry_run(application(json!({}))).ok();
+    assert_contains(replica.get("/healthz"), "200 OK");
+    assert_contains(answer(slow.into_iter().next().unwrap()), "the body took over 5 s");
+    assert_eq!(answer(&idle[0]), "", "the oldest connection made way");
+    assert!(peak(&replica) < before + MEMORY_CAP && replica.exits().is_empty());
+}
