@@ -14,40 +14,65 @@ use serde::{
 use serde_json::Value;
 use std::{cell::Cell, fmt};
 
-pub const MAX_DEPTH: usize = 32;
-pub const MAX_VALUES: usize = 10_000;
+const MAX_DEPTH: usize = 32;
+/// Some of the builder's work grows with the square of this.
+const MAX_VALUES: usize = 4000;
+/// The paths of all values together. Merging a policy writes each of them out.
+const MAX_PATH_BYTES: usize = 1 << 20;
 /// Leaves room for the levels that a tenant or a review has above a spec.
 const CUT_DEPTH: usize = MAX_DEPTH + 16;
 
-pub fn check(root: &str, value: &Value) -> Result<(), FieldError> {
-    fn count(value: &Value, depth: usize) -> Option<usize> {
-        let below = depth.checked_sub(1)?;
-        let inner = match value {
-            Value::Array(items) => items.iter().map(|item| count(item, below)).sum(),
-            Value::Object(fields) => fields.values().map(|field| count(field, below)).sum(),
-            _ => Some(0),
-        };
-        Some(inner? + 1)
+#[derive(Default)]
+struct Size {
+    depth: usize,
+    values: usize,
+    path_bytes: usize,
+}
+
+impl Size {
+    fn add(&mut self, value: &Value, depth: usize, path: usize, is_split: bool) {
+        (self.depth, self.values, self.path_bytes) = (self.depth.max(depth), self.values + 1, self.path_bytes + path);
+        match value {
+            // Spark's lists are strings.
+            Value::String(text) if is_split => self.values += text.matches(',').count(),
+            Value::Array(items) => items.iter().for_each(|item| {
+                let name = item.get("name").and_then(Value::as_str).map_or(0, str::len);
+                self.add(item, depth + 1, path + name, is_split);
+            }),
+            Value::Object(fields) => fields
+                .iter()
+                .for_each(|(key, field)| self.add(field, depth + 1, path + key.len(), is_split && key != "arguments")),
+            _ => {}
+        }
     }
-    match count(value, MAX_DEPTH) {
-        None => Err(FieldError::new(root, format!("is nested more than {MAX_DEPTH} levels deep; flatten it"))),
-        Some(count) if count > MAX_VALUES => Err(FieldError::new(
-            root,
-            format!("has more than {MAX_VALUES} values; move long lists into a file or a ConfigMap"),
-        )),
-        Some(_) => Ok(()),
-    }
+}
+
+/// Returns how many values it has.
+pub fn check(root: &str, value: &Value) -> Result<usize, FieldError> {
+    let mut size = Size::default();
+    size.add(value, 1, 0, true);
+    let refusal = if size.depth > MAX_DEPTH {
+        format!("is nested more than {MAX_DEPTH} levels deep; flatten it")
+    } else if size.values > MAX_VALUES {
+        format!(
+            "has more than {MAX_VALUES} values, with those between commas; move long lists into a file or a ConfigMap"
+        )
+    } else if size.path_bytes > MAX_PATH_BYTES {
+        "has keys or names that are too long for so many values; shorten them".to_owned()
+    } else {
+        return Ok(size.values);
+    };
+    Err(FieldError::new(root, refusal))
 }
 
 /// For the spec of a job, a schedule or a Connect server.
 pub fn spec<'de, D: Deserializer<'de>>(input: D) -> Result<Value, D::Error> {
-    Reader { room: &Cell::new(2 * MAX_VALUES), was_cut: &Cell::new(false), depth: 0, fresh_at: None }.deserialize(input)
+    Reader::new(&Cell::new(2 * MAX_VALUES), &Cell::new(false)).deserialize(input)
 }
 
 /// For a tenant or a class. Each of the policy's templates has room of its own, so an Owner's cannot cut off the rest.
 pub(crate) fn settings<'de, D: Deserializer<'de>>(input: D) -> Result<Value, D::Error> {
-    Reader { room: &Cell::new(ROOM_OF_A_PART), was_cut: &Cell::new(false), depth: 0, fresh_at: Some(2) }
-        .deserialize(input)
+    Reader { fresh_at: Some(2), ..Reader::new(&Cell::new(ROOM_OF_A_PART), &Cell::new(false)) }.deserialize(input)
 }
 
 /// A policy's 128 KiB hold no more, so whatever is cut is refused for its size.
@@ -55,9 +80,9 @@ const ROOM_OF_A_PART: usize = 70_000;
 
 /// An AdmissionReview without managedFields, and whether it was cut. It holds the object twice.
 pub fn review(json: &[u8]) -> serde_json::Result<(Value, bool)> {
-    let (room, was_cut) = (Cell::new(4 * MAX_VALUES), Cell::new(false));
+    let (room, was_cut) = (Cell::new(10 * MAX_VALUES), Cell::new(false));
     let mut input = serde_json::Deserializer::from_slice(json);
-    let value = Reader { room: &room, was_cut: &was_cut, depth: 0, fresh_at: None }.deserialize(&mut input)?;
+    let value = Reader { mirror_at: Some(3), ..Reader::new(&room, &was_cut) }.deserialize(&mut input)?;
     input.end().map(|()| (value, was_cut.get()))
 }
 
@@ -69,9 +94,15 @@ struct Reader<'a> {
     depth: usize,
     /// The depth at which each value gets its own room.
     fresh_at: Option<usize>,
+    /// The depth of the metadata whose managedFields, which mirror the whole object, are passed over.
+    mirror_at: Option<usize>,
 }
 
-impl Reader<'_> {
+impl<'a> Reader<'a> {
+    fn new(room: &'a Cell<usize>, was_cut: &'a Cell<bool>) -> Self {
+        Self { room, was_cut, depth: 0, fresh_at: None, mirror_at: None }
+    }
+
     /// `None` if the next value is to be passed over.
     fn below(self) -> Option<Self> {
         let room = self.room.get().checked_sub(1).filter(|_| self.depth < CUT_DEPTH)?;
@@ -131,8 +162,7 @@ impl<'de> Visitor<'de> for Reader<'_> {
     fn visit_map<A: MapAccess<'de>>(self, mut input: A) -> Result<Value, A::Error> {
         let mut fields = serde_json::Map::new();
         while let Some(key) = input.next_key::<String>()? {
-            // Those of a review's object mirror all of it.
-            let is_mirror = self.depth == 3 && self.fresh_at.is_none() && key == "managedFields";
+            let is_mirror = self.mirror_at == Some(self.depth) && key == "managedFields";
             match self.below().filter(|_| !is_mirror) {
                 Some(reader) => drop(fields.insert(key, input.next_value_seed(reader)?)),
                 None => {
@@ -197,6 +227,15 @@ mod tests {
         }
         assert!([MAX_DEPTH, 9000].iter().all(|levels| refusal(&nested(*levels)).unwrap().contains("levels deep")));
         assert!([MAX_VALUES, 700_000].iter().all(|count| refusal(&zeros(*count)).unwrap().contains("values")));
+    }
+
+    #[test]
+    fn few_values_that_would_cost_much_are_refused_too() {
+        let list = "a,".repeat(MAX_VALUES);
+        assert!(refusal(&json!({"sparkConf": {"spark.local.dir": list}}).to_string()).unwrap().contains("commas"));
+        assert_eq!(refusal(&json!({"arguments": [list]}).to_string()), None);
+        let sidecar = json!([{"name": "a".repeat(50_000), "env": vec![json!({"name": "A"}); 100]}]);
+        assert!(refusal(&sidecar.to_string()).unwrap().contains("too long"));
     }
 
     #[test]

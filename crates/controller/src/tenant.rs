@@ -11,6 +11,7 @@ use kube::{
 use parking_lot::Mutex;
 use sparktenant_api::{
     application::StoredApplication,
+    bounded,
     connect::StoredConnect,
     field::FieldError,
     schedule::StoredSchedule,
@@ -33,6 +34,9 @@ use std::{
 use tokio::sync::watch::{Receiver, channel};
 use tracing::{info, warn};
 
+/// A larger spec, or a shared template, may take a second to build. It must not hold up probes or the Lease.
+const ORDINARY_VALUES: usize = 400;
+
 pub struct Tenant {
     pub name: String,
     pub namespace: String,
@@ -44,6 +48,7 @@ pub struct Tenant {
     /// How the History Server is doing. Only the leader knows.
     pub history: Mutex<Option<HistoryReport>>,
     settings: Receiver<Arc<TenantSettings>>,
+    large_builds: tokio::sync::Mutex<()>,
 }
 
 /// What came of building an application's next attempt.
@@ -97,6 +102,7 @@ impl Tenant {
             queued: AtomicUsize::new(0),
             history: Mutex::default(),
             settings,
+            large_builds: Default::default(),
         })
     }
 
@@ -165,7 +171,14 @@ impl Tenant {
             config_maps: &config_maps,
             now: Some(Timestamp::now()),
         };
-        let submission = submission::build(application, context);
+        let is_large = !config_maps.is_empty()
+            || bounded::check("spec", &application.spec).is_ok_and(|values| values > ORDINARY_VALUES);
+        let submission = if is_large {
+            let _alone = self.large_builds.lock().await;
+            tokio::task::block_in_place(|| submission::build(application, context))
+        } else {
+            submission::build(application, context)
+        };
         let too_large = submission.as_ref().ok().and_then(|built| built.check_size(application, &settings).err());
         Ok(Built { submission, lacks_template, too_large })
     }

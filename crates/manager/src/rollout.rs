@@ -124,7 +124,7 @@ impl Rollout {
     pub fn leave(&self, tenant: &str) {
         let mut batch = self.batch.lock();
         if batch.unfinished.remove(tenant) | batch.waiting.remove(tenant) {
-            self.call_next(&batch);
+            self.call_next(&mut batch);
         }
     }
 
@@ -132,13 +132,15 @@ impl Rollout {
         let mut batch = self.batch.lock();
         batch.unfinished.retain(|tenant| exists(tenant));
         batch.waiting.retain(|tenant| exists(tenant));
-        self.call_next(&batch);
+        self.call_next(&mut batch);
     }
 
-    fn call_next(&self, batch: &Batch) {
-        for tenant in batch.waiting.iter().take(self.batch_size).filter(|_| batch.unfinished.is_empty()) {
+    /// One that does not come is passed over by the next call, which the sweep makes within seconds.
+    fn call_next(&self, batch: &mut Batch) {
+        let places = if batch.unfinished.is_empty() { self.batch_size } else { 0 };
+        for tenant in std::iter::from_fn(|| batch.waiting.pop_first()).take(places) {
             // The receiver goes only when we all stop.
-            let _ = self.wake.unbounded_send(tenant.clone());
+            let _ = self.wake.unbounded_send(tenant);
         }
     }
 }

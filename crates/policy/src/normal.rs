@@ -118,12 +118,13 @@ fn out_of_conf(entry: Entry, spec: &Value) -> Vec<Entry> {
         },
         _ => return vec![entry],
     };
+    let (list, entry) = (entry.text(), Entry { value: Value::Null, ..entry });
     let item = |text: &str| {
         let mut item = Entry { value: json!(text), ..entry.clone() }.moved(2, &typed);
         item.path.push(Step::Item(entry::canonical(&item.value), 0));
         item
     };
-    entry.text().split(',').map(str::trim).filter(|text| !text.is_empty()).map(item).collect()
+    list.split(',').map(str::trim).filter(|text| !text.is_empty()).map(item).collect()
 }
 
 /// The typed bounds of dynamic allocation count only beside a typed `enabled`, which may be in another layer or spelling.

@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result};
 use bytes::Bytes;
+use futures::FutureExt;
 use http_body_util::Full;
 use hyper::{
     StatusCode,
@@ -18,6 +19,10 @@ use std::{
     collections::VecDeque,
     convert::Infallible,
     net::{Ipv4Addr, Ipv6Addr, SocketAddr},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
     time::Duration,
 };
 use tokio::{
@@ -32,7 +37,8 @@ use tracing::{debug, warn};
 pub type Request = hyper::Request<Incoming>;
 pub type Response = hyper::Response<Full<Bytes>>;
 
-/// Past it the oldest is closed, so that idle clients cannot keep the API server or the kubelet out.
+/// Past it one is closed, so that idle clients cannot keep the API server or the kubelet out: the oldest that has never
+/// had an answer, or else the oldest.
 const MAX_CONNECTIONS: usize = 256;
 const MAX_HEADER_BYTES: usize = 32 << 10;
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
@@ -67,7 +73,7 @@ pub async fn serve<F>(
 ) where
     F: Future<Output = Response> + Send + 'static,
 {
-    let (graceful, mut open) = (GracefulShutdown::new(), VecDeque::<AbortHandle>::new());
+    let (graceful, mut open) = (GracefulShutdown::new(), VecDeque::<(AbortHandle, Arc<AtomicBool>)>::new());
     let accept = async {
         loop {
             let stream = match listener.accept().await {
@@ -78,11 +84,18 @@ pub async fn serve<F>(
                     continue;
                 }
             };
-            let (tls, handle, watcher) = (tls.clone(), handle.clone(), graceful.watcher());
-            open.retain(|connection| !connection.is_finished());
+            open.retain(|(connection, _)| !connection.is_finished());
             if open.len() >= MAX_CONNECTIONS {
-                open.pop_front().iter().for_each(AbortHandle::abort);
+                let useless = open.iter().position(|(_, was_answered)| !was_answered.load(Relaxed));
+                open.remove(useless.unwrap_or(0)).iter().for_each(|(connection, _)| connection.abort());
             }
+            let (tls, handle, watcher) = (tls.clone(), handle.clone(), graceful.watcher());
+            let was_answered = Arc::new(AtomicBool::new(false));
+            let answered = was_answered.clone();
+            let handle = move |request| {
+                let answered = answered.clone();
+                handle(request).inspect(move |_| answered.store(true, Relaxed))
+            };
             let connection = tokio::spawn(async move {
                 stream.set_nodelay(true)?;
                 match tls {
@@ -93,7 +106,7 @@ pub async fn serve<F>(
                 }
                 std::io::Result::Ok(())
             });
-            open.push_back(connection.abort_handle());
+            open.push_back((connection.abort_handle(), was_answered));
         }
     };
     tokio::select! { () = accept => {}, () = stop => {} }
@@ -110,7 +123,7 @@ async fn converse<F>(
 ) where
     F: Future<Output = Response>,
 {
-    let service = service_fn(move |request| futures::FutureExt::map(handle(request), Ok::<_, Infallible>));
+    let service = service_fn(move |request| handle(request).map(Ok::<_, Infallible>));
     let connection = http1::Builder::new()
         .timer(TokioTimer::new())
         .max_buf_size(MAX_HEADER_BYTES)

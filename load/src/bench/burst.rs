@@ -1,7 +1,7 @@
 //! Many jobs at once: the rate, the cost of each, and how fresh status stays meanwhile.
 
 use super::{
-    client::{Client, Sightings, for_each, milliseconds},
+    client::{CREATORS, Client, Sightings, for_each, milliseconds},
     report::{Report, Target},
 };
 use crate::process::{Process, cpu_of_children, quantile};
@@ -15,7 +15,7 @@ use std::{
 };
 
 /// Of the jobs of a burst, one in this many comes with the start of an earlier job's driver.
-const SAMPLE_EVERY: usize = 20;
+const SAMPLE_EVERY: usize = 10;
 const QUIET: Duration = Duration::from_secs(1);
 
 struct Burst {
@@ -32,7 +32,8 @@ pub fn measure(report: &mut Report, jobs: usize, round: usize) {
     for client in [&bare, &ours] {
         RUNTIME.block_on(async {
             let drivers = client.watch_drivers();
-            for_each(jobs / SAMPLE_EVERY, async |number| client.submit(&format!("early-{number}")).await).await;
+            for_each(jobs / SAMPLE_EVERY, CREATORS, async |number| client.submit(&format!("early-{number}")).await)
+                .await;
             drivers.last_of((0..jobs / SAMPLE_EVERY).map(|number| format!("early-{number}"))).await;
         });
     }
@@ -70,7 +71,11 @@ pub fn measure(report: &mut Report, jobs: usize, round: usize) {
     report.note("Controller CPU for a submission, ms", cost);
     report.note("spark-submit CPU for a submission, ms", jvm);
     report.judge("spark-submit's CPU over the controller's", Target::AtLeast(2000.0), jvm / cost);
-    report.note("Webhook reviews under 2 ms, %", super::latency::quick_reviews(&cluster, &team));
+    report.judge(
+        "Webhook reviews under 2 ms, %",
+        Target::AtLeast(99.0),
+        super::latency::quick_reviews(&cluster, &team),
+    );
 }
 
 async fn burst(client: &Client, jobs: usize) -> Burst {
@@ -82,7 +87,9 @@ async fn burst(client: &Client, jobs: usize) -> Burst {
     drivers.when("early-0").await;
 
     let began = Instant::now();
-    let creating = for_each(jobs, async |number| client.submit(&format!("job-{number}")).await);
+    let creating = for_each(jobs, if client.is_bare { 2 * CREATORS } else { CREATORS }, async |number| {
+        client.submit(&format!("job-{number}")).await
+    });
     // Paced by the drivers, so that the samples cover the whole burst.
     let sampling = join_all((0..jobs / SAMPLE_EVERY).map(async |number| {
         drivers.when(&format!("job-{}", number * SAMPLE_EVERY)).await;

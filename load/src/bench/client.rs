@@ -18,15 +18,16 @@ use std::{
 use tokio::sync::Notify;
 use tokio_util::task::AbortOnDropHandle;
 
-/// Requests in flight, for the bare client and for whoever creates a burst of jobs.
-const CONCURRENCY: usize = 16;
+/// Requests in flight of whoever creates a burst of jobs. The controller has as many again.
+pub const CREATORS: usize = 16;
 const SAMPLE: &str = "sample-name";
 
-/// As a team's nightly job might be.
+/// As a team's nightly job might be, with Airflow's additions. There are twenty sizes.
 pub fn job(name: &str) -> Value {
+    let memory = format!("{}g", 1 + name.bytes().map(usize::from).sum::<usize>() % 20);
     let pod = json!({
-        "cores": 2, "memory": "4g", "labels": {"team": "analytics", "pipeline": "sessions"},
-        "env": [{"name": "STAGE", "value": "production"}, {"name": "TOKEN", "valueFrom": {"secretKeyRef": {"name": "lake", "key": "token"}}}],
+        "cores": 2, "memory": memory, "labels": {"team": "analytics", "run_id": name},
+        "env": [{"name": "SPARK_APPLICATION_NAME", "value": name}, {"name": "TOKEN", "valueFrom": {"secretKeyRef": {"name": "lake", "key": "token"}}}],
         "volumeMounts": [{"name": "spark-local-dir-1", "mountPath": "/scratch"}],
         "tolerations": [{"key": "workload", "value": "spark", "effect": "NoSchedule"}],
     });
@@ -42,9 +43,9 @@ pub fn job(name: &str) -> Value {
     })
 }
 
-/// Calls `work` with each number below `count`, several at a time.
-pub async fn for_each<F: Future<Output = ()>>(count: usize, work: impl Fn(usize) -> F) {
-    stream::iter(0..count).for_each_concurrent(CONCURRENCY, work).await;
+/// Calls `work` with each number below `count`.
+pub async fn for_each<F: Future<Output = ()>>(count: usize, at_once: usize, work: impl Fn(usize) -> F) {
+    stream::iter(0..count).for_each_concurrent(at_once, work).await;
 }
 
 pub struct Client {
@@ -53,7 +54,7 @@ pub struct Client {
     /// The driver, then its ConfigMaps and Service, of a job named [`SAMPLE`].
     objects: Vec<String>,
     /// The controller does the rest otherwise.
-    is_bare: bool,
+    pub is_bare: bool,
 }
 
 impl Client {

@@ -17,6 +17,8 @@ use std::time::{Duration, Instant};
 const SAMPLE: &str = "sample-name";
 /// Two renewals of each controller's Lease.
 const IDLE: Duration = Duration::from_secs(40);
+/// As many tenants as the manager works on.
+const AT_ONCE: usize = 64;
 const LAST_KIND: &str = "ValidatingWebhookConfiguration";
 
 fn name(number: usize) -> String {
@@ -53,13 +55,13 @@ pub fn measure(report: &mut Report, tenants: usize) {
     let before = manager.cpu();
     cost_to_api_server(report, &cluster, "on");
     report.note("Idle manager, millicores", 1000.0 * (manager.cpu() - before).div_duration_f64(IDLE));
-    report.judge("Idle manager, writes", Target::AtMost(0.0), writes(&mark));
+    report.judge("Idle manager, writes", Target::NeverOver(0.0), writes(&mark));
     let (peak, mark) = (manager.peak(), Mark::now(&cluster));
     cluster.node.restart(MANAGER);
     let manager = super::leader(&cluster, MANAGER);
     manager.wait_until_quiet(Duration::from_secs(1));
-    report.judge("Restarted manager, writes", Target::AtMost(0.0), writes(&mark));
-    report.judge("Manager's peak resident, MiB", Target::AtMost(150.0), peak.max(manager.peak()));
+    report.judge("Restarted manager, writes", Target::NeverOver(0.0), writes(&mark));
+    report.judge("Manager's peak resident, MiB", Target::NeverOver(150.0), peak.max(manager.peak()));
 
     cluster.object("SparkTenantClass", "", "default").create(json!({"spec": {"webhooks": {"enabled": false}}}));
     wait_until_settled(&cluster, tenants, "Disabled");
@@ -78,7 +80,7 @@ fn provision(cluster: &Cluster, tenants: usize, make: impl AsyncFn(&str)) -> Dur
         Sightings::of(configurations, Default::default(), |last| last.labels().get("sparktenant.dev/tenant").cloned());
     RUNTIME.block_on(async {
         let began = Instant::now();
-        for_each(tenants, async |number| make(&name(number)).await).await;
+        for_each(tenants, AT_ONCE, async |number| make(&name(number)).await).await;
         done.last_of((0..tenants).map(name)).await - began
     })
 }

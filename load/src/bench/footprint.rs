@@ -34,12 +34,17 @@ pub fn measure(report: &mut Report, repeats: usize) {
         job.wait_for_state("COMPLETED");
 
         let mut writes = BTreeMap::<_, u32>::new();
-        for entry in mark
-            .since()
-            .iter()
-            .filter(|entry| entry.account.ends_with("-controller") && entry.is_write() && !entry.is_renewal())
-        {
-            *writes.entry(format!("Writes: {} {}", entry.verb, entry.resource)).or_default() += 1;
+        for entry in mark.since().iter().filter(|entry| {
+            entry.account.ends_with("-controller") && (entry.is_write() || entry.is_dry_run) && !entry.is_renewal()
+        }) {
+            *writes
+                .entry(format!(
+                    "Writes: {} {}{}",
+                    entry.verb,
+                    entry.resource,
+                    if entry.is_dry_run { ", dry run" } else { "" }
+                ))
+                .or_default() += 1;
         }
         report.note("Writes for a job with two executors", writes.values().sum::<u32>().into());
         writes.iter().for_each(|(name, count)| report.note(name, (*count).into()));
@@ -65,5 +70,5 @@ pub fn measure(report: &mut Report, repeats: usize) {
         .since()
         .into_iter()
         .filter(|entry| entry.account.ends_with("-controller") && entry.verb != "watch" && !entry.is_renewal());
-    report.judge("Idle, requests besides watches and the Lease", Target::AtMost(0.0), others.count() as f64);
+    report.judge("Idle, requests besides watches and the Lease", Target::NeverOver(0.0), others.count() as f64);
 }

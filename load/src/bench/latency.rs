@@ -1,7 +1,7 @@
 //! One job at a time: in a quiet cluster, and beside a tenant that floods it.
 
 use super::{
-    client::{Client, for_each, milliseconds},
+    client::{CREATORS, Client, for_each, milliseconds},
     report::{Report, Target},
 };
 use crate::process::quantile;
@@ -17,8 +17,8 @@ pub fn measure(report: &mut Report) {
     let (bare_team, team, noisy_team) =
         (super::bare_tenant(&cluster), cluster.tenant(json!({})), cluster.tenant(json!({})));
     let clients = [Client::new(&bare_team, true), Client::new(&team, false)];
-    RUNTIME.block_on(sample(&clients, "warm", 10));
-    let [bare, ours] = RUNTIME.block_on(sample(&clients, "quiet", SAMPLES));
+    RUNTIME.block_on(sample(&clients, "warm", 20));
+    let [bare, ours] = RUNTIME.block_on(sample(&clients, "quiet", 2 * SAMPLES));
     let p99 = |delays: &[f64]| quantile(delays.iter().copied(), 0.99);
     for (who, delays) in [("Bare client", &bare), ("Sparktenant", &ours)] {
         report.note(&format!("{who}, created to driver, median, ms"), quantile(delays.iter().copied(), 0.5));
@@ -30,7 +30,7 @@ pub fn measure(report: &mut Report) {
     let noisy = Client::new(&noisy_team, false);
     let [flooded_bare, flooded] = RUNTIME.block_on(async {
         tokio::select! {
-            () = for_each(usize::MAX, async |number| noisy.submit(&format!("flood-{number}")).await) => unreachable!(),
+            () = for_each(usize::MAX, CREATORS, async |number| noisy.submit(&format!("flood-{number}")).await) => unreachable!(),
             delays = sample(&clients, "flooded", SAMPLES) => delays,
         }
     });

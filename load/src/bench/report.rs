@@ -17,6 +17,8 @@ struct Row {
 pub enum Target {
     AtLeast(f64),
     AtMost(f64),
+    /// In any run, where the others go by the median.
+    NeverOver(f64),
 }
 
 impl Report {
@@ -30,6 +32,7 @@ impl Report {
             let target = target.map_or_else(String::new, |target| match target {
                 Target::AtLeast(bound) => format!("at least {bound}: {}", verdict(median >= bound)),
                 Target::AtMost(bound) => format!("at most {bound}: {}", verdict(median <= bound)),
+                Target::NeverOver(bound) => format!("never over {bound}: {}", verdict(most <= bound)),
             });
             let range = if least < most { format!("{} to {}", short(least), short(most)) } else { String::new() };
             println!("| {name} | {} | {range} | {target} |", short(median));

@@ -1,7 +1,7 @@
 //! A controller with a long past and a busy present. One job waits in its queue, so each event also costs a plan.
 
 use super::{
-    client::{Client, for_each, job, milliseconds, owned_by, pod_status},
+    client::{CREATORS, Client, for_each, job, milliseconds, owned_by, pod_status},
     report::{Report, Target},
 };
 use sparktenant_api::application::SubmissionId;
@@ -16,7 +16,9 @@ pub fn measure(report: &mut Report, jobs: usize, repeats: usize) {
     let (cluster, running) = (super::cluster(false), jobs / 2 / EXECUTORS_EACH);
     let team = super::bare_tenant(&cluster);
     let client = Client::new(&team, true);
-    RUNTIME.block_on(for_each(jobs, async |number| store(&client, &format!("job-{number}"), number < running).await));
+    RUNTIME.block_on(for_each(jobs, CREATORS, async |number| {
+        store(&client, &format!("job-{number}"), number < running).await
+    }));
     team.edit(json!({"controller": {"enabled": true}, "quota": {"maxRunning": running}}));
     team.wait_until_ready();
     team.submit("queued", json!({})).wait_for_condition("Progressing", false, "Queued");
@@ -44,7 +46,7 @@ pub fn measure(report: &mut Report, jobs: usize, repeats: usize) {
         let before = controller.cpu();
         cluster.node.leader(&team.name).get("/metrics");
         report.note("CPU for a scrape, ms", milliseconds(controller.cpu() - before));
-        report.judge("Peak resident, MiB", Target::AtMost(150.0), controller.peak());
+        report.judge("Peak resident, MiB", Target::NeverOver(150.0), controller.peak());
     }
 }
 

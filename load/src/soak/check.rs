@@ -3,9 +3,13 @@
 use crate::audit::Entry;
 use hyper::Method;
 use sparktenant_tests::*;
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::{Duration, Instant},
+};
 
-pub fn audit(kube: &Kube, log: &[Entry]) -> Vec<String> {
+/// The garbage collector gets `patience` to finish.
+pub fn audit(kube: &Kube, log: &[Entry], patience: Duration) -> Vec<String> {
     let done = || log.iter().filter(|entry| entry.is_write() && entry.code < 300);
     let drivers =
         done().filter_map(|entry| Some(format!("attempt {} of {}", entry.submission_id.as_ref()?, entry.path)));
@@ -20,16 +24,28 @@ pub fn audit(kube: &Kube, log: &[Entry]) -> Vec<String> {
         }
     }
 
-    // Events expire by themselves, and a namespace that is gone has taken all in it along.
+    // Events expire by themselves. A namespace may be retained, and one that is gone has taken all in it along.
     let is_gone = |path: &str| kube.request(Method::GET, path, &Value::Null).code == 404;
     let made = || {
-        done().filter(|entry| !entry.is_renewal() && entry.resource != "events" && !entry.verb.starts_with("delete"))
+        done().filter(|entry| {
+            !entry.is_renewal()
+                && !["events", "namespaces"].contains(&entry.resource.as_str())
+                && !entry.verb.starts_with("delete")
+        })
     };
     let mut namespaces: BTreeSet<&str> = made().map(|entry| entry.namespace.as_str()).collect();
     namespaces.retain(|name| name.is_empty() || !is_gone(&kube.object("Namespace", "", name).path()));
     let paths: BTreeSet<&str> =
         made().filter(|entry| namespaces.contains(entry.namespace.as_str())).map(|entry| entry.path.as_str()).collect();
-    findings.extend(paths.into_iter().filter(|path| !is_gone(path)).map(|path| format!("left behind: {path}")));
+    let (mut left, began) = (Vec::from_iter(paths), Instant::now());
+    loop {
+        left.retain(|path| !is_gone(path));
+        if left.is_empty() || began.elapsed() >= patience {
+            break;
+        }
+        std::thread::sleep(Duration::from_secs(1));
+    }
+    findings.extend(left.iter().map(|path| format!("left behind: {path}")));
     findings
 }
 

@@ -6,7 +6,7 @@ use hyper::Method;
 use sparktenant_tests::*;
 use std::{
     collections::BTreeMap,
-    sync::atomic::{AtomicBool, Ordering::Relaxed},
+    sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed},
     thread::{self, sleep},
     time::Duration,
 };
@@ -35,16 +35,17 @@ enum Kind {
     TenantComesAndGoes,
 }
 
-/// Until `stop`, but at least one whole round. Returns the tenants that came and went.
-pub fn strike(cluster: &Cluster, tenants: &[String], seed: u64, stop: &AtomicBool) -> Vec<String> {
+/// Until `stop`, but at least one whole round. Returns the tenants that came and went, and a complaint if no request was hit.
+pub fn strike(cluster: &Cluster, tenants: &[String], seed: u64, stop: &AtomicBool) -> (Vec<String>, Option<String>) {
     let (mut random, mut guests, mut counts) = (Rng::with_seed(seed), Vec::new(), BTreeMap::<Kind, u32>::new());
     let everyone: Vec<&str> = tenants.iter().map(String::as_str).chain([MANAGER]).collect();
+    static HITS: AtomicUsize = AtomicUsize::new(0);
     let storm = |components: &[&str], fault: Fault, one_in: u32, random: &mut Rng| {
         for component in components {
             let mut random = random.fork();
             cluster.node.inject(component, move |call| {
                 let applies = fault != Fault::CrashAfter || call.is_write();
-                (applies && random.u32(..one_in) == 0).then_some(fault)
+                (applies && random.u32(..one_in) == 0).then_some(fault).inspect(|_| _ = HITS.fetch_add(1, Relaxed))
             });
         }
         sleep(STORM);
@@ -97,8 +98,9 @@ pub fn strike(cluster: &Cluster, tenants: &[String], seed: u64, stop: &AtomicBoo
             }
         }
     });
-    println!("faults: {counts:?}");
-    guests
+    let hits = HITS.load(Relaxed);
+    println!("faults: {counts:?}; {hits} requests were hit");
+    (guests, (hits == 0).then(|| "no fault hit a request".to_owned()))
 }
 
 /// A tenant that is deleted with a job that will not end.

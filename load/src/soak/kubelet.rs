@@ -12,7 +12,7 @@ use sparktenant_tests::*;
 use std::{collections::HashSet, time::Duration};
 use tokio_util::task::AbortOnDropHandle;
 
-/// For each attempt in turn, an exit code or `stay`. Without it, a driver succeeds.
+/// For each attempt in turn, an exit code, or `stay` to run on with an executor. Without it, a driver succeeds.
 pub const SCRIPT: &str = "soak/script";
 const RUN_TIME: Duration = Duration::from_millis(500);
 
@@ -40,6 +40,19 @@ async fn run(kube: Kube, pod: Pod) {
         kube.insist(Method::PATCH, &path, &patch).await;
     };
     report("Running", json!({"running": {}})).await;
+    if step == "stay" {
+        let owner = json!({"apiVersion": "v1", "kind": "Pod", "name": pod.name_any(), "uid": pod.uid()});
+        let metadata = json!({"labels": merged(json!(pod.labels()), &json!({"spark-role": "executor"})), "ownerReferences": [owner]});
+        let (namespace, name) =
+            (pod.namespace().unwrap_or_default(), format!("{}-exec-1", pod.uid().unwrap_or_default()));
+        let executor = json!({"metadata": metadata, "spec": {"containers": [{"name": "executor", "image": "i"}]}});
+        kube.insist(
+            Method::POST,
+            &collection("Pod", &namespace),
+            &kube.object("Pod", &namespace, &name).manifest(executor),
+        )
+        .await;
+    }
     if let Ok(code) = step.parse::<i32>() {
         tokio::time::sleep(RUN_TIME).await;
         report(if code == 0 { "Succeeded" } else { "Failed" }, json!({"terminated": {"exitCode": code}})).await;

@@ -39,5 +39,8 @@ fn levels(samples: &[f64]) -> [f64; 2] {
 
 pub fn growth(samples: &[f64]) -> Option<String> {
     let [early, late] = levels(samples);
-    (late > early * 1.2 + 2.0).then(|| format!("grew from {early:.1} to {late:.1} MiB"))
+    if samples.len() < 20 {
+        return Some("never lived long enough to be judged".to_owned());
+    }
+    (late > early * 1.1 + 1.0).then(|| format!("grew from {early:.1} to {late:.1} MiB"))
 }

@@ -20,10 +20,13 @@ use std::{
 pub struct Options {
     #[arg(long, default_value = "1")]
     seed: u64,
-    #[arg(long, default_value = "20", value_parser = clap::value_parser!(u16).range(3..))]
+    #[arg(long, default_value = "20", value_parser = clap::value_parser!(u16).range(4..))]
     tenants: u16,
     #[arg(long, default_value = "2000")]
     jobs: usize,
+    /// It fails if it takes longer
+    #[arg(long, default_value = "30")]
+    minutes: u64,
 }
 
 /// Certificates are renewed twice a minute.
@@ -32,6 +35,12 @@ const VALUES: &[&str] = &["certificates.lifetime=45s", "controller.leaseDuration
 const PATIENCE: Duration = Duration::from_mins(3);
 
 pub fn run(options: &Options) -> ExitCode {
+    let limit = Duration::from_mins(options.minutes);
+    std::thread::spawn(move || {
+        std::thread::sleep(limit);
+        println!("FAULT: the run has not ended after {limit:?}");
+        std::process::exit(1);
+    });
     let cluster = Cluster::start(Setup { audit: true, ..Default::default() });
     cluster.install(VALUES);
     let (mark, began, _kubelet) = (Mark::now(&cluster), Instant::now(), kubelet::start(&cluster));
@@ -40,7 +49,7 @@ pub fn run(options: &Options) -> ExitCode {
     println!("seed {}: {} tenants are Ready", options.seed, tenants.len());
 
     let (jobs_ended, faults_ended) = (AtomicBool::new(false), AtomicBool::new(false));
-    let (mut findings, guests, growth) = std::thread::scope(|scope| {
+    let (mut findings, (guests, unfired), growth) = std::thread::scope(|scope| {
         let striking = scope.spawn(|| {
             let guests = faults::strike(&cluster, &tenants, options.seed, &jobs_ended);
             faults_ended.store(true, Relaxed);
@@ -51,13 +60,16 @@ pub fn run(options: &Options) -> ExitCode {
         jobs_ended.store(true, Relaxed);
         (findings, striking.join().expect("causing faults"), sampling.join().expect("sampling memory"))
     });
-    findings.extend(growth);
+    findings.extend(growth.into_iter().chain(unfired));
     findings.extend(RUNTIME.block_on(workload::check_schedules(&cluster, &tenants)));
     let everyone = [tenants, guests].concat();
     findings.extend(RUNTIME.block_on(workload::remove(&cluster, &everyone)));
     let log = mark.since();
-    findings.extend(check::audit(&cluster, &log));
-    println!("{} jobs and {} requests in {} s", options.jobs, log.len(), began.elapsed().as_secs());
+    findings.extend(check::audit(&cluster, &log, PATIENCE));
+    let drivers =
+        log.iter().filter(|entry| entry.is_write() && entry.code == 201 && entry.submission_id.is_some()).count();
+    findings.extend((drivers < options.jobs).then(|| format!("the audit log has only {drivers} drivers")));
+    println!("{} jobs, {drivers} drivers and {} requests in {} s", options.jobs, log.len(), began.elapsed().as_secs());
 
     findings.extend(plant::unnoticed(&cluster));
     findings.iter().for_each(|finding| println!("FAULT: {finding}"));

@@ -25,16 +25,18 @@ pub fn unnoticed(cluster: &Cluster) -> Vec<String> {
 
     let mut leaked = Vec::new();
     let leak = |_| {
-        leaked.push(vec![1u8; 32 << 20]);
+        leaked.push(vec![1u8; 8 << 20]);
         Process(std::process::id()).private()
     };
-    let samples: Vec<f64> = (0..16).filter_map(leak).collect();
+    let samples: Vec<f64> = (0..32).filter_map(leak).collect();
     std::hint::black_box(leaked);
 
     // The tenant still exists, so its objects are what is left behind.
-    let found =
-        [check::audit(cluster, &mark.since()), stuck.err().into_iter().chain(memory::growth(&samples)).collect()]
-            .concat();
+    let found = [
+        check::audit(cluster, &mark.since(), Duration::ZERO),
+        stuck.err().into_iter().chain(memory::growth(&samples)).collect(),
+    ]
+    .concat();
     let planted = ["2 drivers for", "a write outside its tenant", "left behind", "is stuck or lost", "grew from"];
     let (noticed, missed): (Vec<_>, Vec<_>) =
         planted.into_iter().partition(|words| found.iter().any(|finding| finding.contains(words)));

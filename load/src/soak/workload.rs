@@ -61,7 +61,7 @@ pub async fn wait(
 }
 
 pub async fn create_tenant(kube: &Kube, name: &str, spec: Value) {
-    let spec = merged(spec, &json!({"deletion": {"namespace": "Delete", "drainTimeout": "10s"}}));
+    let spec = merged(json!({"deletion": {"namespace": "Delete", "drainTimeout": "10s"}}), &spec);
     write(&kube.object("SparkTenant", "", name), Method::POST, json!({"spec": spec})).await;
 }
 
@@ -74,10 +74,10 @@ pub async fn wait_until_ready(kube: &Kube, name: &str) -> Result<Value, String> 
 
 pub async fn set_up(kube: &Kube, tenants: &[String]) {
     let kinds = [
-        json!({}),
+        json!({"deletion": {"namespace": "Retain"}}),
         json!({"controller": {"replicas": 2}, "webhooks": {"failurePolicy": "Fail"}}),
         json!({"quota": {"maxRunning": 3, "hard": {"requests.cpu": "8"}}}),
-        json!({"ui": {"provider": "Ingress", "urlFormat": "{{$appName}}.example.com"}, "policy": {"enforced": {"driver": {"labels": {"a": "b"}}}}}),
+        json!({"deletion": {"namespace": "Retain"}, "ui": {"provider": "Ingress", "urlFormat": "{{$appName}}.example.com"}, "policy": {"enforced": {"driver": {"labels": {"a": "b"}}}}}),
     ];
     join_all(tenants.iter().zip(kinds.iter().cycle()).map(async |(name, spec)| {
         create_tenant(kube, name, spec.clone()).await;
@@ -88,7 +88,7 @@ pub async fn set_up(kube: &Kube, tenants: &[String]) {
     .await;
 }
 
-/// A quarter of the jobs go to the first tenant, whose memory is watched.
+/// A quarter of the jobs go to the first tenant, whose memory is watched. A tenth come all at once, to the fourth.
 pub async fn run(kube: &Kube, tenants: &[String], options: &Options) -> Vec<String> {
     use Story::*;
     let mut random = fastrand::Rng::with_seed(options.seed);
@@ -104,14 +104,24 @@ pub async fn run(kube: &Kube, tenants: &[String], options: &Options) -> Vec<Stri
         IsEdited,
         IsDeleted,
     ];
-    let jobs = (0..options.jobs).map(|number| {
+    let at_once = options.jobs / 10;
+    let burst = stream::iter(0..at_once).map(async |number| {
+        // By then the faults are under way.
+        sleep(Duration::from_secs(10)).await;
+        live(&kube.object("SparkApplication", &tenants[3], &format!("burst-{number}")), Succeeds, PATIENCE).await
+    });
+    let jobs = (at_once..options.jobs).map(|number| {
         let tenant = &tenants[if number.is_multiple_of(4) { 0 } else { random.usize(1..tenants.len()) }];
         (kube.object("SparkApplication", tenant, &format!("job-{number}")), stories[random.usize(..stories.len())])
     });
     let outcomes =
         stream::iter(jobs).map(async |(job, story)| live(&job, story, PATIENCE).await).buffer_unordered(IN_FLIGHT);
     // One stuck job says enough, and each more would take as long.
-    outcomes.filter_map(async |outcome| outcome.err()).take(3).collect().await
+    stream::select(outcomes, burst.buffer_unordered(at_once.max(1)))
+        .filter_map(async |outcome| outcome.err())
+        .take(3)
+        .collect()
+        .await
 }
 
 /// Creates the job, plays its story, checks its end, and deletes it.
@@ -171,9 +181,18 @@ pub async fn check_schedules(kube: &Kube, tenants: &[String]) -> Vec<String> {
 pub async fn remove(kube: &Kube, tenants: &[String]) -> Vec<String> {
     let removals = tenants.iter().map(async |name| {
         let tenant = kube.object("SparkTenant", "", name);
+        let is_retained =
+            wait(&tenant, "itself", PATIENCE, |_| true).await?["spec"]["deletion"]["namespace"] == "Retain";
+        if is_retained {
+            // A team's own objects would rightly stay.
+            write(&kube.object("ScheduledSparkApplication", name, "ticker"), Method::DELETE, Value::Null).await;
+        }
         write(&tenant, Method::DELETE, Value::Null).await;
         wait(&tenant, "its removal", PATIENCE, Value::is_null).await?;
-        wait(&kube.object("Namespace", "", name), "its removal", PATIENCE, Value::is_null).await
+        let is_let_go = |namespace: &Value| {
+            namespace.is_object() == is_retained && namespace["metadata"]["labels"]["sparktenant.dev/tenant"].is_null()
+        };
+        wait(&kube.object("Namespace", "", name), "its removal or release", PATIENCE, is_let_go).await
     });
     join_all(removals).await.into_iter().filter_map(Result::err).collect()
 }

@@ -34,7 +34,7 @@ fn a_deep_or_long_spec_is_refused_by_name_and_stops_no_other_job() {
     let (cluster, team) = (Cluster::shared(), Cluster::shared().tenant(json!({})));
     let before = peak(&cluster.node.leader(&team.name));
     let cases =
-        [("deep", deep(), "more than 32 levels deep"), ("long", json!(vec![0; 300_000]), "more than 10000 values")];
+        [("deep", deep(), "more than 32 levels deep"), ("long", json!(vec![0; 300_000]), "more than 4000 values")];
     for (name, content, words) in &cases {
         assert_contains(team.job(name).try_create(application(in_template(content.clone()))).refusal(), words);
     }
@@ -69,7 +69,7 @@ fn a_deep_or_long_spec_is_refused_by_name_and_stops_no_other_job() {
 #[test]
 fn a_job_just_within_the_limit_runs_under_a_policy() {
     let team = Cluster::shared().tenant(json!({"policy": {"enforced": {"sparkConf": {"spark.key.7": "ours"}}}}));
-    let conf: Value = (0..9900).map(|number| (format!("spark.key.{number}"), "v")).collect();
+    let conf: Value = (0..3900).map(|number| (format!("spark.key.{number}"), "v")).collect();
     assert_contains(team.submit("wide", json!({"sparkConf": conf})).properties(), "spark.key.7=ours\n");
 }
 

@@ -147,8 +147,12 @@ impl Reconciler for Applications {
             lifecycle::decide(World { application, pods: &pods, settings: &settings, edited, now: Timestamp::now() });
 
         let (mut failure, submits) = (None, step.actions.iter().any(|action| matches!(action, Action::Submit { .. })));
-        let turn =
-            turn.filter(|_| submits).or_else(|| submits.then(|| self.turnstile.enter(&application.name_any()))?);
+        let enter = || {
+            let is_begun = step.actions.iter().any(|action| matches!(action, Action::Submit { begun: Some(_) }));
+            self.turnstile
+                .enter(&application.name_any(), is_begun || self.queue.has_told_to_go(&application.name_any()))
+        };
+        let turn = submits.then(|| turn.or_else(enter)).flatten();
         if submits && turn.is_none() {
             return Ok(None);
         }

@@ -94,6 +94,10 @@ impl Queue {
         }
     }
 
+    pub fn has_told_to_go(&self, name: &str) -> bool {
+        self.line.lock().waiters.get(name).is_some_and(|waiter| waiter.verdict == Some(Verdict::Go))
+    }
+
     /// The job's verdict and its place. `None` until the next plan, which wakes the job.
     pub fn ask(&self, application: &StoredApplication, submission: &Submission) -> Option<(Verdict, Place)> {
         let (name, mut line) = (application.name_any(), self.line.lock());

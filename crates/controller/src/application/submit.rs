@@ -17,7 +17,7 @@ use kube::{
     core::Request,
 };
 use parking_lot::Mutex;
-use serde_json::json;
+use serde_json::{Value, json};
 use sparktenant_api::{
     application::{State, StoredApplication},
     conditions::{Finding, Notice},
@@ -212,11 +212,7 @@ impl Submitter {
 
     /// An executor that the API server refuses would otherwise show only in the log of a driver that waits for ever.
     async fn try_executor(&self, submission: &Submission) -> Result<(), Halt> {
-        let mut shape = submission.sample_executor.clone();
-        let own = json!({labels::APP_NAME: null, labels::SPARK_APP_NAME: null});
-        json_patch::merge(&mut shape, &json!({"metadata": {"name": null, "ownerReferences": null, "labels": own}}));
-        let shape = shape.to_string().replace(&submission.spark_id, "").replace(&submission.id.to_string(), "");
-        let key = names::hash(shape, 32);
+        let key = shape_of(submission);
         if self.tried.lock().contains(&key) {
             return Ok(());
         }
@@ -318,4 +314,17 @@ impl Submitter {
 
 fn is_over_quota(error: &Error) -> bool {
     error.to_string().contains("exceeded quota")
+}
+
+/// A hash of the executor, less what differs between runs of one job: its name, its ids and the values of its labels.
+fn shape_of(submission: &Submission) -> String {
+    let mut shape = submission.sample_executor.clone();
+    json_patch::merge(&mut shape, &json!({"metadata": {"name": null, "ownerReferences": null}}));
+    let labels = shape.pointer_mut("/metadata/labels").and_then(Value::as_object_mut);
+    let name =
+        labels.as_ref().and_then(|labels| labels.get(labels::APP_NAME)).map(Value::to_string).unwrap_or_default();
+    labels.into_iter().flatten().for_each(|(_, value)| *value = Value::Null);
+    // Airflow hands the name to each pod in a variable.
+    let own = [format!("\"value\":{name}"), submission.spark_id.clone(), submission.id.to_string()];
+    names::hash(own.iter().fold(shape.to_string(), |shape, own| shape.replace(own, "")), 32)
 }

@@ -37,15 +37,19 @@ impl Turnstile {
         self.state.lock().called.remove(name).then(|| Turn(self))
     }
 
-    /// Without a turn, the job is woken when it has one.
-    pub fn enter(&self, name: &str) -> Option<Turn<'_>> {
+    /// Without a turn, the job is woken when it has one. One that `is_due` goes to the front.
+    pub fn enter(&self, name: &str, is_due: bool) -> Option<Turn<'_>> {
         let mut state = self.state.lock();
         if state.inside < self.width {
             state.inside += 1;
             return Some(Turn(self));
         }
+        if is_due && state.in_line.remove(name) {
+            state.line.retain(|other| other != name);
+        }
         if !state.called.contains(name) && state.in_line.insert(name.to_owned()) {
-            state.line.push_back(name.to_owned());
+            let place = if is_due { 0 } else { state.line.len() };
+            state.line.insert(place, name.to_owned());
             self.is_busy.send_if_modified(|busy| !std::mem::replace(busy, true));
         }
         None
@@ -75,11 +79,12 @@ mod tests {
     fn places_go_in_order_and_none_is_lost() {
         let ((wake, _woken), is_busy) = (futures::channel::mpsc::unbounded(), watch::Sender::new(false));
         let turnstile = Turnstile::new(1, wake, is_busy.clone());
-        let first = turnstile.enter("a");
-        assert!(first.is_some() && ["b", "c", "b"].iter().all(|name| turnstile.enter(name).is_none()));
+        let first = turnstile.enter("a", false);
+        assert!(first.is_some() && ["b", "c", "b"].iter().all(|name| turnstile.enter(name, false).is_none()));
+        assert!(turnstile.enter("c", true).is_none());
         drop(first);
-        assert!(*is_busy.borrow() && turnstile.kept_for("c").is_none() && turnstile.enter("b").is_none());
-        assert!(["b", "c"].iter().all(|name| turnstile.kept_for(name).is_some()));
-        assert!(!*is_busy.borrow() && turnstile.kept_for("b").is_none() && turnstile.enter("d").is_some());
+        assert!(*is_busy.borrow() && turnstile.kept_for("b").is_none() && turnstile.enter("c", false).is_none());
+        assert!(["c", "b"].iter().all(|name| turnstile.kept_for(name).is_some()));
+        assert!(!*is_busy.borrow() && turnstile.kept_for("b").is_none() && turnstile.enter("d", false).is_some());
     }
 }

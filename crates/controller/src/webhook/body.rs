@@ -24,21 +24,24 @@ pub async fn read(request: Request) -> Result<(Vec<u8>, Share), Refusal> {
 }
 
 async fn collect(request: Request) -> Result<(Vec<u8>, Share), Refusal> {
-    let (mut incoming, mut body, mut share) = (request.into_body(), Vec::new(), None);
+    let (mut incoming, mut body, mut share) = (request.into_body(), Vec::new(), Share::None);
     loop {
         let promised = usize::try_from(incoming.size_hint().lower()).unwrap_or(usize::MAX);
         if body.len().saturating_add(promised) > MAX_BYTES {
             return Err((StatusCode::PAYLOAD_TOO_LARGE, format!("the body is over {} MiB", MAX_BYTES >> 20)));
         }
-        if body.len() > ORDINARY_BYTES && share.is_none() {
-            let size = incoming.size_hint().exact().map_or(MAX_BYTES, |_| body.len() + promised);
-            let taken = BUDGET.acquire_many(size.try_into().unwrap_or(u32::MAX)).await;
-            share = Some(taken.map_err(|error| (StatusCode::SERVICE_UNAVAILABLE, error.to_string()))?);
+        let Some(frame) = incoming.frame().await else { return Ok((body, share)) };
+        let bytes =
+            frame.map_err(|error| (StatusCode::BAD_REQUEST, error.to_string()))?.into_data().unwrap_or_default();
+        // For what has come and not what is promised, which costs a client nothing.
+        if body.len() + bytes.len() > ORDINARY_BYTES {
+            let more = BUDGET.try_acquire_many(bytes.len().try_into().unwrap_or(u32::MAX));
+            let mut more = more.map_err(|_| {
+                (StatusCode::TOO_MANY_REQUESTS, "too many large reviews are in hand; try again".to_owned())
+            })?;
+            share.take().into_iter().for_each(|held| more.merge(held));
+            share = Some(more);
         }
-        match incoming.frame().await {
-            None => return Ok((body, share)),
-            Some(Ok(frame)) => body.extend_from_slice(frame.data_ref().map_or(&[], |bytes| bytes)),
-            Some(Err(error)) => return Err((StatusCode::BAD_REQUEST, error.to_string())),
-        }
+        body.extend_from_slice(&bytes);
     }
 }

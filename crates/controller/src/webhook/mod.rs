@@ -79,12 +79,7 @@ async fn decide(tenant: &Tenant, path: &str, request: Request) -> Result<(bool, 
         _ if request.namespace.as_ref() != Some(&tenant.namespace) => {
             response.deny("this webhook serves another namespace")
         }
-        // If only the old object was cut, this edit may be what mends it.
-        (Some(object), _)
-            if was_cut && let Err(refusal) = bounded::check("spec", object.data.get("spec").unwrap_or_default()) =>
-        {
-            response.deny(refusal)
-        }
+        (object, _) if was_cut => review::too_large(object.as_ref(), path == MEMORY_LIMIT_PATH, response),
         (None, _) => response,
         (Some(object), VALIDATE_PATH) => review::validate(tenant, object, request.old_object, response).await,
         (Some(object), MUTATE_PATH) => review::patched(response, &object, review::fill_required),

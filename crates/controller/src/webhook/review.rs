@@ -64,6 +64,23 @@ pub async fn validate(
     response
 }
 
+/// For a review that could not be read whole. If only the old object was cut, this edit may be what mends it.
+pub fn too_large(
+    object: Option<&DynamicObject>,
+    fails_closed: bool,
+    mut response: AdmissionResponse,
+) -> AdmissionResponse {
+    match object.and_then(|object| sparktenant_api::bounded::check("spec", object.data.get("spec")?).err()) {
+        Some(refusal) => response.deny(refusal),
+        None if fails_closed => response.deny("the pod is too large to be read"),
+        None => {
+            response.warnings =
+                Some(vec!["it is too large to be checked now, so that happens when it runs".to_owned()]);
+            response
+        }
+    }
+}
+
 fn is_a(object: &DynamicObject, kind: &str) -> bool {
     object.types.as_ref().is_some_and(|types| types.kind == kind)
 }
