@@ -55,7 +55,7 @@ fn kubectl_waits_for_a_tenant_and_shows_its_jobs_and_usage() {
     team.run("done", json!({})).driver().exit(0);
     team.submit("waiting", json!({"suspend": true}));
     team.wait("its counts", |tenant| {
-        tenant["status"]["jobs"] == json!({"running": 1, "waiting": 1, "completed": 1, "failed": 0})
+        tenant["status"]["jobs"] == json!({"running": 1, "waiting": 1, "queued": 0, "completed": 1, "failed": 0})
             && tenant["status"]["usage"]["pods"].is_string()
     });
 
