@@ -35,12 +35,12 @@ impl Process {
         self.mebibytes("RssAnon:")
     }
 
-    /// Sleeps until it has used next to no CPU for `quiet`.
+    /// Sleeps until it has used next to no CPU for `quiet`. A manager takes 1% of a core for 1,000 tenants' Leases.
     pub fn wait_until_quiet(self, quiet: Duration) {
         loop {
             let before = self.cpu();
             std::thread::sleep(quiet);
-            if self.cpu().saturating_sub(before) < quiet / 200 {
+            if self.cpu().saturating_sub(before) < quiet / 30 {
                 return;
             }
         }

@@ -16,7 +16,7 @@ pub fn measure(report: &mut Report, repeats: usize) {
     let cluster = Cluster::start(Setup { direct: true, real_timers: true, audit: true, ..Default::default() });
     cluster.install(&[]);
     let teams: Vec<Team> = (0..repeats).map(|_| cluster.tenant(json!({}))).collect();
-    // A new CRD's first job waits until the API server's admission knows its kind.
+    // A new CRD's first driver takes two tries, until the API server's admission knows its kind.
     teams[0].submit("first", json!({})).uri();
     teams[0].job("first").delete();
     super::leader(&cluster, &teams[0].name).wait_until_quiet(QUIET);

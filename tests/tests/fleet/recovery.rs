@@ -137,3 +137,19 @@ fn a_removal_says_what_it_waits_for_and_in_the_end_goes_on_without_it() {
     until("the rest to go", || team.versions(), |left| left.is_empty());
     cluster.install(&[]);
 }
+
+#[test]
+fn jobs_go_on_and_new_ones_start_at_once_after_the_api_server_was_killed() {
+    let cluster = Cluster::exclusive();
+    let team = cluster.tenant(json!({"webhooks": {"enabled": false}}));
+    let running = team.run("running", json!({}));
+    cluster.restart_api_server();
+    cluster.compact_etcd();
+    running.driver().exit(0);
+    running.wait_for_state("COMPLETED");
+    team.submit("new", json!({})).driver();
+    assert!(
+        !cluster.node.leader(&team.name).log().contains("RESTMapping"),
+        "no driver waited for the API server to learn its owner's kind"
+    );
+}

@@ -165,3 +165,27 @@ fn a_job_runs_and_ends_without_its_disruption_budget() {
     job.driver().exit(0);
     job.wait_for_state("COMPLETED");
 }
+
+#[test]
+fn a_rerun_removes_what_the_garbage_collector_missed_of_the_last_attempt() {
+    let team = crate::team();
+    let job = team.run("overlooked", json!({}));
+    let id = job.status()["submissionID"].take();
+    let selector = format!("sparkoperator.k8s.io/submission-id={},!sparktenant.dev/provider", text(&id));
+    let companions = || {
+        ["ConfigMap", "Service"]
+            .into_iter()
+            .flat_map(|kind| {
+                team.kube
+                    .list(kind, &team.name, &selector)
+                    .into_iter()
+                    .map(|object| team.object(kind, text(&object["metadata"]["name"])))
+            })
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(companions().len(), 3);
+    companions().iter().for_each(|object| drop(object.patch(json!({"metadata": {"ownerReferences": null}}))));
+    job.edit(json!({"arguments": ["again"]}));
+    job.driver_after(&id);
+    assert!(companions().is_empty());
+}

@@ -154,6 +154,11 @@ impl Submitter {
         if !begun {
             self.await_turn(application, &submission).await?;
             self.try_executor(&submission).await?;
+            // The garbage collector never learns of the old driver's end if its watch is down while the new one
+            // takes the name.
+            for (kind, name) in &submission.leftovers {
+                self.tenant.api_of(kind).delete_opt(name, &DeleteParams::background()).await?;
+            }
         }
         if let Some((kind, group)) = submission.pod_group.clone() {
             let missing = format!(
@@ -248,10 +253,19 @@ impl Submitter {
     ) -> Result<(ObjectMeta, bool), Halt> {
         let (api, name, kind) = (self.tenant.api_of(&resource), wanted.name_any(), resource.kind.as_str());
         let params = PostParams { dry_run: false, field_manager: Some(FIELD_MANAGER.to_owned()) };
-        let post = async || {
-            let body = serde_json::to_vec(&wanted).map_err(kube::Error::SerdeError)?;
+        let send = async |object: &DynamicObject| {
+            let body = serde_json::to_vec(object).map_err(kube::Error::SerdeError)?;
             let request = Request::new(api.resource_url()).create(&params, body).map_err(kube::Error::BuildRequest)?;
             self.tenant.client.request(request).await.map(|receipt: Receipt| receipt.metadata)
+        };
+        let post = async || match send(&wanted).await {
+            // For half a minute after it starts, an API server that checks owners may not know their kind.
+            Err(kube::Error::Api(status)) if status.message.contains("cannot find RESTMapping") => {
+                let mut unblocking = wanted.clone();
+                unblocking.owner_references_mut().iter_mut().for_each(|owner| owner.block_owner_deletion = None);
+                send(&unblocking).await
+            }
+            outcome => outcome,
         };
         let refusal = match post().await {
             Ok(created) => return Ok((created, true)),

@@ -42,6 +42,18 @@ pub(super) fn pod_name(job: &Job, conf: &Conf) -> Result<String> {
     }
 }
 
+pub(super) fn service_name(job: &Job) -> String {
+    job.unique_name("-driver-svc")
+}
+
+pub(super) fn template_name(job: &Job) -> String {
+    job.unique_name("-driver-podspec-conf-map")
+}
+
+pub(super) fn properties_name(job: &Job) -> String {
+    format!("spark-drv-{}-conf-map", names::hash(&job.unique, 16))
+}
+
 pub(super) fn finish(
     job: &Job,
     mut pod: Draft,
@@ -167,7 +179,7 @@ fn service(job: &Job, pod: &mut Draft, conf: &mut Conf) -> Result<Service> {
         });
     }
 
-    let name = job.unique_name("-driver-svc");
+    let name = service_name(job);
     conf.derive("spark.driver.host", format!("{name}.{}.svc", job.context.namespace));
     conf.derive("spark.driver.port", rpc);
     conf.derive("spark.driver.blockManager.port", blocks);
@@ -267,7 +279,7 @@ fn hadoop(pod: &mut Draft, conf: &mut Conf) -> Result<()> {
 
 /// Gives the driver the executors' template. JSON is YAML too, and no string in it can be mistaken for a number.
 fn hand_over(job: &Job, pod: &mut Draft, conf: &mut Conf, template: &Value) -> Result<Companion> {
-    let name = job.unique_name("-driver-podspec-conf-map");
+    let name = template_name(job);
     let item = KeyToPath { key: TEMPLATE_KEY.to_owned(), path: TEMPLATE_FILE.to_owned(), mode: None };
     pod.mount(one_file("pod-template-volume", &name, item), at(TEMPLATE_FOLDER));
     conf.derive(k8s!("executor.podTemplateFile"), format!("{TEMPLATE_FOLDER}/{TEMPLATE_FILE}"));
@@ -275,7 +287,7 @@ fn hand_over(job: &Job, pod: &mut Draft, conf: &mut Conf, template: &Value) -> R
 }
 
 fn properties(job: &Job, pod: &mut Draft, conf: &Conf) -> Result<Companion> {
-    let (name, file) = (format!("spark-drv-{}-conf-map", names::hash(&job.unique, 16)), "spark.properties".to_owned());
+    let (name, file) = (properties_name(job), "spark.properties".to_owned());
     let item = KeyToPath { key: file.clone(), path: file.clone(), mode: Some(0o644) };
     pod.mount(one_file("spark-conf-volume-driver", &name, item), at(CONF_FOLDER));
     pod.set_env("SPARK_CONF_DIR", CONF_FOLDER);

@@ -92,6 +92,8 @@ pub struct Submission {
     pub endpoints: Vec<Endpoint>,
     pub demand: Demand,
     pub priority: (i32, i32),
+    /// The Service and ConfigMaps that the last attempt's driver had, if there was one.
+    pub leftovers: Vec<(ApiResource, String)>,
 }
 
 impl Submission {
@@ -123,11 +125,20 @@ pub enum Companion {
 pub fn build(application: &StoredApplication, context: Context) -> Result<Submission> {
     bounded::check("spec", &application.spec)?;
     let id = SubmissionId::next(application);
-    if context.settings.policies.is_empty() {
+    let submission = if context.settings.policies.is_empty() {
         sparktenant_policy::check_profile(&context.settings.policies, application)?;
-        return assemble(application, id, context);
-    }
-    policy::build(application, id, context)
+        assemble(application, id, context)?
+    } else {
+        policy::build(application, id, context)?
+    };
+    let leftovers = SubmissionId::of(application).into_iter().flat_map(|last| {
+        let no_spec = SparkApplicationSpec::default();
+        let last = Job::new(application, &no_spec, last, context);
+        let config_map = |name| (ApiResource::erase::<ConfigMap>(&()), name);
+        let service = (ApiResource::erase::<Service>(&()), driver::service_name(&last));
+        [service, config_map(driver::template_name(&last)), config_map(driver::properties_name(&last))]
+    });
+    Ok(Submission { leftovers: leftovers.collect(), ..submission })
 }
 
 /// `application` has the policy's templates in it, so its `id` comes from the stored one.
@@ -162,6 +173,7 @@ fn assemble(application: &StoredApplication, id: SubmissionId, context: Context)
         id: job.id,
         overrides: Vec::new(),
         violations: Vec::new(),
+        leftovers: Vec::new(),
         driver_name,
         driver,
         sample_executor,
