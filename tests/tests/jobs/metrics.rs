@@ -70,12 +70,17 @@ fn gauges_equal_a_fresh_list_after_a_restart_and_after_a_delete() {
         ("sparktenant_requested_gpus", 1),
     ];
     gauges.iter().for_each(|(gauge, value)| node.leader(&team.name).wait_for_metric(gauge, *value));
+    let ages = |leader: &Replica| {
+        ["sparktenant_oldest_queued_job_seconds", r#"sparktenant_oldest_job_seconds state="RUNNING""#]
+            .map(|age| leader.metric(age))
+    };
+    let are_old = |ages: &[Option<f64>; 2]| ages.iter().all(|age| *age >= Some(2.0));
+    until("both jobs to age", || ages(&node.leader(&team.name)), are_old);
     node.stop(&team.name);
     node.resume(&team.name);
     let leader = node.leader(&team.name);
     gauges.iter().for_each(|(gauge, value)| leader.wait_for_metric(gauge, *value));
-    assert!(leader.metric("sparktenant_oldest_queued_job_seconds") >= Some(1.0), "the wait began before the restart");
-    assert!(leader.metric(r#"sparktenant_oldest_job_seconds state="RUNNING""#) >= Some(1.0));
+    assert!(are_old(&ages(&leader)), "ages outlast a restart");
     assert_eq!(leader.metric("spark_application_count"), Some(0.0), "nothing is counted twice");
     let standby = node.replicas(&team.name).into_iter().find(|replica| replica.pod != leader.pod).unwrap();
     standby.wait_for_metric("sparktenant_leader", 0);
